@@ -1,0 +1,121 @@
+"""A results folder as one value: its format version and its tables."""
+
+import json
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from filters.errors import InputError
+from sweep.results import files, schema
+from sweep.results.parts import Parts
+
+
+@dataclass(frozen=True)
+class Tally:
+    """Where the trials of one setting stand. The counts add up to all that were asked for."""
+
+    setting_id: str
+    title: str
+    done: int
+    failed: int
+    stopped: int
+    left: int
+
+
+class Folder:
+    """Opens an existing results folder for reading. `Folder.create` prepares one for a run."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = Path(path)
+        _check_format(self.path)
+        self.results = Parts(self.path / "results", schema.RESULTS)
+        self.trainings = Parts(self.path / "trainings", schema.TRAININGS)
+        self.splits = Parts(self.path / "splits", schema.SPLITS)
+        self.datasets = Parts(self.path / "datasets", schema.DATASETS)
+        self.plans = Parts(self.path / "plans", schema.PLANS)
+        self.failures = Parts(self.path / "failures", schema.FAILURES)
+        self.stopped = Parts(self.path / "stopped", schema.STOPPED)
+        self.rungs = Parts(self.path / "rungs", schema.RUNGS)
+
+    @classmethod
+    def existing(cls, path: Path) -> Self | None:
+        return cls(path) if (path / "format.json").exists() else None
+
+    @classmethod
+    def create(cls, path: Path) -> Self:
+        """Make or reopen a folder, prove that it can be written, and repair what a kill left."""
+        try:
+            if any((path / "results").glob("*")) and not (path / "format.json").exists():
+                raise InputError(
+                    f"{path / 'results'} holds files that qpf did not write. Choose another --out."
+                )
+            path.mkdir(parents=True, exist_ok=True)
+            marker = json.dumps({"format": schema.FORMAT}).encode()
+            with files.staged(path, lambda file: file.write(marker)) as staged:
+                files.claim(staged, path / "format.json")
+            folder = cls(path)
+            folder.results.path.mkdir(exist_ok=True)
+            files.remove_abandoned(path)
+            for table in vars(folder).values():
+                if isinstance(table, Parts):
+                    table.repair()
+        except OSError as error:
+            raise InputError(
+                f"Cannot write to the output folder {path}: {error.strerror}. "
+                "Fix that, or choose another --out."
+            ) from error
+        return folder
+
+    def finished(self) -> pa.ChunkedArray:
+        """The ids of trials that have both their row and their trained classifier."""
+        rows = self.results.read(["trial_id", "training_id"])
+        trained = self.trainings.read(["training_id"])["training_id"]
+        return rows["trial_id"].filter(pc.is_in(rows["training_id"], trained))
+
+    def tallies(self) -> list[Tally]:
+        """The state of every setting that was ever asked for here, oldest first."""
+        plans = self.plans.read(["setting_id", "title", "created", "trial_ids"]).sort_by("created")
+        owners = plans["setting_id"].take(pc.list_parent_indices(plans["trial_ids"]))
+        trials = pa.table({"setting_id": owners, "trial_id": pc.list_flatten(plans["trial_ids"])})
+        trials = trials.group_by(trials.column_names).aggregate([])
+        state = pa.scalar("left")
+        for name, table in [
+            ("failed", self.failures),
+            ("stopped", self.stopped),
+            ("done", self.results),
+        ]:
+            reached = pc.is_in(trials["trial_id"], table.read(["trial_id"])["trial_id"])
+            state = pc.if_else(reached, name, state)
+        groups = trials.append_column("state", state).group_by(["setting_id", "state"])
+        counts = {
+            (row["setting_id"], row["state"]): row["count_all"]
+            for row in groups.aggregate([([], "count_all")]).to_pylist()
+        }
+        titles = dict(zip(plans["setting_id"].to_pylist(), plans["title"].to_pylist(), strict=True))
+        states = ("done", "failed", "stopped", "left")
+        return [
+            Tally(setting, title, *(counts.get((setting, name), 0) for name in states))
+            for setting, title in titles.items()
+        ]
+
+
+def _check_format(path: Path) -> None:
+    marker = path / "format.json"
+    if not marker.is_file():
+        raise InputError(
+            f"{path} is not a results folder: it has no format.json. "
+            "Give the folder that `qpf run` printed, or named with --out."
+        )
+    try:
+        newer = (found := json.loads(marker.read_bytes())["format"]) > schema.FORMAT
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(f'{marker} is damaged. It should hold {{"format": 1}}.') from error
+    if newer:
+        raise InputError(
+            f"{path} has results format {found}, but this release reads up to format "
+            f"{schema.FORMAT}. Upgrade qpf-sweep to open it."
+        )
