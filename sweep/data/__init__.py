@@ -1,0 +1,8 @@
+"""Labelled images from any source, and the splits that a protocol makes of them."""
+
+from sweep.data.dataset import Dataset
+from sweep.data.formats.named import NAMES
+from sweep.data.loading import Source, load
+from sweep.data.protocol import Protocol, Split, splits
+
+__all__ = ["NAMES", "Dataset", "Protocol", "Source", "Split", "load", "splits"]

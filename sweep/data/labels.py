@@ -1,0 +1,77 @@
+"""Labels and groups of any type, turned into names and indexes."""
+
+import math
+import re
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from filters.errors import InputError
+from sweep.data.reading import Array, Part
+
+
+def labels_of(part: Part) -> Array:
+    """The labels of a part as (N,), from (N,), (N, 1) or one-hot (N, classes)."""
+    labels = part.labels
+    if labels.ndim == 2 and labels.shape[1] == 1:
+        return labels[:, 0]
+    if labels.ndim == 1:
+        return labels
+    if labels.ndim != 2 or labels.dtype.kind not in "biuf":
+        raise InputError(
+            f"{part.origin} has labels of shape {labels.shape}. Expected one class an image: "
+            "(N,), (N, 1) or one-hot (N, classes)."
+        )
+    one_hot = ((labels == 1).sum(axis=1) == 1) & ((labels != 0).sum(axis=1) == 1)
+    if not one_hot.all():
+        row = int(one_hot.argmin())
+        raise InputError(
+            f"{part.origin} has multi-label targets: row {row} is {labels[row][:20].tolist()}, "
+            "which is not one-hot. Give each image exactly one class."
+        )
+    return np.asarray(labels.argmax(axis=1))
+
+
+def encode(
+    columns: Sequence[tuple[str, Array]], what: str
+) -> tuple[NDArray[np.int32], tuple[str, ...]]:
+    """Index the values of several (origin, (N,) values) into one sorted tuple of names.
+
+    The integer 3, the float 3.0 and the text "3" are one name, so formats agree.
+    """
+    coded = []
+    for origin, values in columns:
+        if values.dtype.kind == "O":
+            values = np.array([_name(value, origin, what) for value in values], dtype=str)
+        distinct, inverse = np.unique(values, return_inverse=True)
+        coded.append(([_name(value, origin, what) for value in distinct.tolist()], inverse))
+    names = sorted({name for local, _ in coded for name in local}, key=_numbers_first)
+    index = {name: position for position, name in enumerate(names)}
+    codes = [np.array([index[name] for name in local], np.int32)[at] for local, at in coded]
+    return np.concatenate(codes), tuple(names)
+
+
+def _name(value: object, origin: str, what: str) -> str:
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, bytes):
+        value = value.decode(errors="backslashreplace")
+    if isinstance(value, str) and value.strip():
+        return value.strip()
+    if isinstance(value, int):
+        return str(value)
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    if isinstance(value, list | tuple | np.ndarray):
+        raise InputError(
+            f"{origin} has multi-label targets, such as {value}. "
+            f"Give each image exactly one {what}."
+        )
+    if value is None or isinstance(value, str) or (isinstance(value, float) and math.isnan(value)):
+        raise InputError(f"{origin} has an image with no {what}. Fill it in or remove the image.")
+    raise InputError(f"{origin} has the {what} {value!r}. Expected whole numbers or text.")
+
+
+def _numbers_first(name: str) -> tuple[float, str]:
+    return (int(name) if re.fullmatch(r"-?\d{1,30}", name) else math.inf, name)

@@ -1,0 +1,102 @@
+"""Seeded, stratified draws. Rows are positions in a data set's canonical order."""
+
+import zlib
+from dataclasses import dataclass
+
+import numpy as np
+
+from filters.errors import InputError
+from sweep.data.dataset import Dataset, Indexes
+from sweep.data.reading import Array
+
+
+def shuffled(count: int, stream: str) -> Array:
+    """A permutation of `count` that depends on the text `stream` alone."""
+    # NumPy keeps a bit generator's raw output stable across versions, but not its shuffles.
+    keys = np.random.PCG64(zlib.crc32(stream.encode(errors="replace"))).random_raw(count)
+    return np.argsort(keys)
+
+
+@dataclass(frozen=True, eq=False)
+class Strata:
+    """The classes and groups of a data set's rows. Every draw returns rows in ascending order."""
+
+    names: tuple[str, ...]
+    labels: Indexes
+    groups: Indexes | None
+
+    @classmethod
+    def of(cls, dataset: Dataset) -> "Strata":
+        """The strata of a data set, in its canonical order."""
+        groups = None if dataset.groups is None else dataset.groups[dataset.order]
+        return cls(dataset.class_names, dataset.labels[dataset.order], groups)
+
+    def by_class(self, rows: Indexes) -> list[Indexes]:
+        """The rows of each class."""
+        rows = rows[np.argsort(self.labels[rows], kind="stable")]
+        return np.split(rows, np.searchsorted(self.labels[rows], range(1, len(self.names))))
+
+    def sample(self, rows: Indexes, count: int, stream: str) -> Indexes:
+        """`count` rows, each class in proportion. A smaller sample is part of any larger one."""
+        queue = _queue(self.labels[rows], np.ones(len(rows)), stream, spare=False)
+        return np.sort(rows[queue[:count]])
+
+    def hold_out(
+        self, rows: Indexes, count: int, side: str, stream: str
+    ) -> tuple[Indexes, Indexes]:
+        """Divide rows into those kept and about `count` held out, with every class on both sides.
+
+        The count is met exactly unless whole groups or that rule prevent it.
+        """
+        labels = self.labels[rows]
+        if self.groups is None:
+            units = np.arange(len(rows))
+        else:
+            units = np.unique(self.groups[rows], return_inverse=True)[1]
+        self._check_divisible(labels, units, side)
+        sizes = np.bincount(units)
+        # A group with several classes counts towards its rarest, which has most to lose.
+        rarest_first = np.lexsort([labels, np.bincount(labels)[labels], units])
+        strata = labels[rarest_first[np.cumsum(sizes) - sizes]]
+        queue = _queue(strata, sizes, stream, spare=True)
+        members = np.bincount(strata)
+        wanted = int(np.searchsorted(np.cumsum(sizes[queue]) - sizes[queue] / 2, count))
+        fewest, most = (members > 1).sum(), len(queue) - (members > 0).sum()
+        held = np.isin(units, queue[: min(max(wanted, fewest), most)])
+        if not held.any() or len(np.unique(labels[~held])) < len(np.unique(labels)):
+            raise InputError(
+                f"The {len(sizes)} groups are too few to make a {side} split that leaves every "
+                "class some training images. Use a finer --group-column or give the splits."
+            )
+        return rows[~held], rows[held]
+
+    def _check_divisible(self, labels: Array, units: Array, side: str) -> None:
+        distinct = np.unique(units.astype(np.int64) * len(self.names) + labels)
+        lonely = np.flatnonzero(np.bincount(distinct % len(self.names)) == 1)
+        if len(lonely):
+            unit = "image" if self.groups is None else "group"
+            raise InputError(
+                f"Class {self.names[lonely[0]]!r} is too small to split: one {unit} is left to "
+                f"share between training and {side}. Add {unit}s, or leave it out with --classes"
+                + (", or use --validation 0." if side == "validation" else ".")
+            )
+
+
+def _queue(strata: Array, sizes: Array, stream: str, *, spare: bool) -> Array:
+    """Order units so that every prefix holds each stratum in proportion to its total size.
+
+    One unit of each stratum leads. With `spare`, one of each also comes last.
+    """
+    order = shuffled(len(strata), stream)
+    order = order[np.argsort(strata[order], kind="stable")]
+    _, first, members = np.unique(strata[order], return_index=True, return_counts=True)
+    sizes = sizes[order]
+    before = np.cumsum(sizes) - sizes
+    totals = np.add.reduceat(sizes, first)
+    # A unit is due when the share of its stratum taken so far passes its midpoint.
+    due = (before - np.repeat(before[first], members) + sizes / 2) / np.repeat(totals, members)
+    due[first] = 0
+    if spare:
+        due[first + members - 1] = 1
+    # Ties go by the shuffle, or the first classes would always get the odd images.
+    return np.asarray(order[np.lexsort([shuffled(len(order), f"{stream} ties"), due])])
