@@ -1,0 +1,45 @@
+"""Any way of naming one filter, to that filter."""
+
+import os
+import re
+from typing import Any
+
+from filters.controls import CONTROLS
+from filters.errors import InputError
+from filters.filter import Filter, control, from_circuits
+from filters.functions import load_function
+from filters.qasm import read_qasm
+from filters.recording import from_function
+from filters.text import parse_circuits
+from filters.view import View
+
+
+def parse(text: str | os.PathLike[str], **view_keywords: Any) -> Filter:
+    """A filter from filter text, a control's name, `file.py:function` or `file.qasm`.
+
+    The keywords are those of `View`: encoding, readout, kernel, stride, padding, color, noise,
+    shots and seed.
+    """
+    if not isinstance(text, str | os.PathLike):
+        raise InputError(
+            f"{text!r} is not filter text. Pass a string such as 'CNOT(0,3)', or use "
+            "filters.from_pennylane for a function."
+        )
+    return parse_under(os.fspath(text), View.of(**view_keywords))
+
+
+def parse_under(text: str, view: View) -> Filter:
+    """`parse` under a checked view."""
+    name = text.strip()
+    if name.lower() in CONTROLS:
+        return control(name.lower(), view)
+    if not names_file(name):
+        return from_circuits(parse_circuits(text), view)
+    if name.lower().endswith(".qasm"):
+        return from_circuits((read_qasm(name),), view)
+    return from_function(load_function(name), view)
+
+
+def names_file(text: str) -> bool:
+    """Whether a filter is given as a path, which a spec file would make relative to itself."""
+    return bool(re.search(r"\.(qasm|py(\s*:[^/\\]*)?)$", text.strip(), re.IGNORECASE))

@@ -1,0 +1,115 @@
+"""Images to patches, and patches to the distinct ones among them."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from filters.errors import InputError
+from filters.view import View
+
+Array = NDArray[Any]
+
+LUMA = (0.299, 0.587, 0.114)
+
+
+def checked_images(images: ArrayLike) -> Array:
+    """(N, H, W) or (N, H, W, bands) user input -> (N, H, W, bands), uint8 or floats in [0, 1]."""
+    array = np.asarray(images)
+    if array.ndim not in (3, 4) or 0 in array.shape[1:]:
+        raise InputError(
+            f"Images have shape {array.shape}. Pass (N, height, width) or (N, height, width, "
+            "bands); for one image, pass image[None]."
+        )
+    if array.dtype.kind not in "bf" and array.dtype != np.uint8:
+        raise InputError(
+            f"Images have type {array.dtype}. Pass uint8 (0 to 255), or floats from 0 to 1."
+        )
+    if array.dtype.kind == "f" and array.size:
+        low, high = array.min(), array.max()
+        if np.isnan(low):
+            first = int(np.isnan(array).reshape(len(array), -1).any(axis=1).argmax())
+            raise InputError(f"Image {first} has NaN pixels. Fill them in or drop the image.")
+        if low < 0 or high > 1:
+            raise InputError(
+                f"Float pixels must lie in [0, 1], but these run from {low:.8g} to {high:.8g}. "
+                "Rescale them (divide by 255 for 8-bit values), or pass uint8."
+            )
+    return array if array.ndim == 4 else array[..., None]
+
+
+def unit(pixels: Array) -> Array:
+    """Pixels as float32 in [0, 1]."""
+    if pixels.dtype == np.uint8:
+        scaled: Array = np.divide(pixels, 255, dtype=np.float32)
+        return scaled
+    return pixels.astype(np.float32, copy=False)
+
+
+def margins(view: View, image_shape: tuple[int, ...]) -> list[tuple[int, int]]:
+    """Zeros to add before and after each axis of (N, H, W, bands), as Keras pads."""
+    counts = view.grid(image_shape)
+    missing = [
+        max(0, (counts[axis] - 1) * view.stride[axis] + view.kernel[axis] - image_shape[axis])
+        for axis in (0, 1)
+    ]
+    return [(0, 0), *((total // 2, total - total // 2) for total in missing), (0, 0)]
+
+
+def windows(view: View, image_shape: tuple[int, ...]) -> list[tuple[slice, slice]]:
+    """For each pixel of a patch, row by row, where it lies in the padded image."""
+    rows, columns, _ = view.grid(image_shape)
+    down, across = view.stride
+    return [
+        (
+            slice(i, i + (rows - 1) * down + 1, down),
+            slice(j, j + (columns - 1) * across + 1, across),
+        )
+        for i, j in np.ndindex(view.kernel)
+    ]
+
+
+def planes(images: Array, view: View) -> Array:
+    """(N, H, W, bands) -> (pixels, N, rows * columns * bands), uint8 or float32."""
+    shape = images.shape[1:]
+    grid = view.grid(shape)
+    if grid[2] != shape[2]:
+        colors = unit(images)
+        images = np.minimum(sum(w * colors[..., i, None] for i, w in enumerate(LUMA)), 1)
+    if view.padding == "same":
+        images = np.pad(images, margins(view, shape))
+    dtype = np.uint8 if images.dtype == np.uint8 else np.float32
+    result = np.empty((view.pixels, len(images), *grid), dtype)
+    for plane, (down, across) in zip(result, windows(view, shape), strict=True):
+        plane[...] = images[:, down, across]
+    return result.reshape(view.pixels, len(images), grid[0] * grid[1] * grid[2])
+
+
+def without_background(patches: Array) -> tuple[Array, Array]:
+    """Keep one all-zero patch and every other patch.
+
+    (pixels, ...) -> the kept (pixels, D), and the index (...) of each patch among them.
+    """
+    flat = patches.reshape(len(patches), -1)
+    active = np.flatnonzero(flat.max(axis=0) > 0)
+    index = np.zeros(flat.shape[1], np.intp)
+    index[active] = np.arange(1, len(active) + 1)
+    kept = np.zeros((len(flat), len(active) + 1), flat.dtype)
+    for plane, row in zip(flat, kept, strict=True):
+        plane.take(active, out=row[1:], mode="clip")
+    return kept, index.reshape(patches.shape[1:])
+
+
+def distinct(patches: Array) -> tuple[Array, Array]:
+    """Like `without_background`, but sorts to keep each patch once."""
+    kept, index = without_background(patches)
+    rows = np.ascontiguousarray(kept.T)
+    records = rows.view(np.dtype((np.void, rows.itemsize * len(kept)))).ravel()
+    _, first, inverse = np.unique(records, return_index=True, return_inverse=True)
+    return kept[:, first], inverse[index]
+
+
+def bit_patterns(count: int) -> Array:
+    """(count, 2 ** count) zeros and ones: each number's bits, most significant first."""
+    bits: Array = np.arange(2**count) >> np.arange(count)[::-1, None] & 1
+    return bits

@@ -1,0 +1,202 @@
+"""Spaces: the sets of circuits that a sweep tries."""
+
+import math
+import random
+import re
+from collections.abc import Callable
+from difflib import get_close_matches
+from itertools import permutations, product
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from filters.angles import parse_angle
+from filters.errors import InputError
+from filters.files import read_text
+from filters.filter import Filter, from_circuits
+from filters.gates import ANY, SHAPES, Circuit, Gate, gate_name, make_gate
+from filters.parsing import names_file, parse_under
+from filters.recording import gate_list
+from filters.view import View
+
+MAX_VARIANTS = 200_000
+MAX_DEPTH = 100
+MAX_SIDE_BY_SIDE = 256
+DEFAULT_GATES = "CNOT,CZ"
+NAMES = ("two-op", "disjoint-cnot", "three-cnot", "all-cnot")
+
+
+class _Members(NamedTuple):
+    """A space that can be counted and drawn from without being listed."""
+
+    size: int
+    member: Callable[[int], Filter]
+
+
+def space(
+    view: View,
+    *,
+    name: str | None = None,
+    gates: str | None = None,
+    depth: int = 2,
+    sample: int | None = None,
+) -> list[Filter]:
+    """The filters of a space, each text once, in a fixed order.
+
+    Without `name`, it is every sequence of `depth` operations from `gates`. For `random:N`, `depth`
+    counts the layers. `sample` keeps that many, drawn with a fixed seed; a larger sample contains
+    every smaller one.
+    """
+    if name is not None and gates is not None:
+        raise InputError(f"Both the space {name!r} and the gates {gates!r} are given. Choose one.")
+    if not 1 <= depth <= MAX_DEPTH:
+        raise InputError(f"The depth is {depth}. Use 1 to {MAX_DEPTH}.")
+    if sample is not None and not 1 <= sample <= MAX_VARIANTS:
+        raise InputError(f"The sample is {sample:,}. Use 1 to {MAX_VARIANTS:,}.")
+    if name is None:
+        size, member = _sequences(DEFAULT_GATES if gates is None else gates, depth, view)
+    else:
+        size, member = _named(name, depth, view)
+    if sample is not None and sample < size:
+        generator, drawn = random.Random(0), set[int]()
+        while len(drawn) < sample:
+            drawn.add(generator.randrange(size))
+        chosen = sorted(drawn)
+    elif size > MAX_VARIANTS:
+        count = f"{size:,}" if size < 10**18 else f"about 10^{math.log10(size):.0f}"
+        raise InputError(
+            f"This space has {count} variants, and the limit is {MAX_VARIANTS:,}. Use fewer gates "
+            "or a smaller depth, or draw some with --sample N."
+        )
+    else:
+        chosen = list(range(size))
+    return list({(f := member(index)).text: f for index in chosen}.values())
+
+
+def _named(name: str, depth: int, view: View) -> _Members:
+    key = name.strip().lower()
+    if key == "two-op":
+        return _sequences(DEFAULT_GATES, 2, view)
+    if key in NAMES:
+        circuits = _cnot_space(key, view)
+        return _Members(len(circuits), lambda index: from_circuits((circuits[index],), view))
+    if match := re.fullmatch(r"random:([1-9]\d{0,17})(?:x([1-9]\d{0,17}))?", key):
+        return _random(int(match[1]), int(match[2] or 1), depth, view)
+    if Path(name).expanduser().exists():
+        return _listed(name, view)
+    near = get_close_matches(key, NAMES, n=1)
+    raise InputError(
+        f"Unknown space {name!r}. Use {', '.join(NAMES)}, random:N, random:NxK or the path of a "
+        "text file with one filter a line." + (f" Did you mean {near[0]}?" if near else "")
+    )
+
+
+def _sequences(gates: str, depth: int, view: View) -> _Members:
+    items = re.split(r",(?![^\[]*\])", gates)
+    operations = list(dict.fromkeys(gate for item in items for gate in _placements(item, view)))
+    base = len(operations)
+
+    def member(index: int) -> Filter:
+        digits = (index // base**place % base for place in reversed(range(depth)))
+        return from_circuits((tuple(operations[digit] for digit in digits),), view)
+
+    return _Members(base**depth, member)
+
+
+def _placements(item: str, view: View) -> list[Gate]:
+    """One entry of a gate set, such as `CRY[pi/4|pi/2]`, at each angle on all ordered wires."""
+    match = re.fullmatch(r"\s*(\w+)\s*(?:\[([^\[\]]+)\]\s*)?", item)
+    if not match:
+        raise InputError(
+            f"{item!r} is not a gate. List names without wires, as in CNOT,CRY[pi/4|pi/2]."
+        )
+    name = gate_name(match[1])
+    wires, angles = SHAPES[name]
+    wires = view.wires if wires == ANY else wires
+    grids = [grid.split("|") for grid in match[2].split(",")] if match[2] else []
+    if len(grids) != angles:
+        example = f"{name}[{','.join(['pi/4|pi/2'] * angles)}]" if angles else name
+        raise InputError(f"{name} takes {angles} angle(s), not {len(grids)}. Write {example}.")
+    if wires > view.wires:
+        raise InputError(
+            f"{name} needs {wires} wires, but the patch has {view.wires}. Use a larger --kernel."
+        )
+    if (count := math.perm(view.wires, wires) * math.prod(map(len, grids))) > MAX_VARIANTS:
+        raise InputError(
+            f"{item.strip()} can be placed in {count:,} ways, and the limit is {MAX_VARIANTS:,}. "
+            "Use fewer angles or a smaller kernel."
+        )
+    return [
+        make_gate(name, placed, map(parse_angle, values))
+        for values in product(*grids)
+        for placed in permutations(range(view.wires), wires)
+    ]
+
+
+def _cnot_space(name: str, view: View) -> list[Circuit]:
+    cnots = _placements("CNOT", view)
+    if name == "all-cnot":
+        return _closure(cnots, view.wires)
+    if not 4 <= view.wires <= 9:
+        raise InputError(f"{name} takes 4 to 9 wires, not {view.wires}. Use --kernel 2 or 3.")
+    pairs: list[Circuit] = [(a, b) for a in cnots for b in cnots if not {*a.wires} & {*b.wires}]
+    return pairs if name == "disjoint-cnot" else [(*pair, c) for pair in pairs for c in cnots]
+
+
+def _closure(cnots: list[Gate], wires: int) -> list[Circuit]:
+    """A shortest circuit for each invertible binary matrix, found breadth first."""
+    if (size := math.prod(2**wires - 2**row for row in range(wires))) > MAX_VARIANTS:
+        raise InputError(
+            f"all-cnot on {wires} wires has {size:,} variants, and the limit is {MAX_VARIANTS:,}. "
+            "Use --kernel 2, or --gates CNOT with --depth and --sample."
+        )
+    # Row i holds, as bits, the inputs whose parity wire i carries.
+    queue = [tuple(1 << wire for wire in range(wires))]
+    shortest: dict[tuple[int, ...], Circuit] = {queue[0]: ()}
+    for rows in queue:
+        for gate in cnots:
+            control, target = gate.wires
+            moved = (*rows[:target], rows[target] ^ rows[control], *rows[target + 1 :])
+            if moved not in shortest:
+                shortest[moved] = (*shortest[rows], gate)
+                queue.append(moved)
+    return list(shortest.values())
+
+
+def _random(count: int, width: int, layers: int, view: View) -> _Members:
+    if width > MAX_SIDE_BY_SIDE:
+        raise InputError(f"{width:,} circuits side by side are too many. Use {MAX_SIDE_BY_SIDE}.")
+
+    def circuit(index: int, position: int) -> Circuit:
+        import pennylane as qml
+
+        generator = np.random.default_rng([index, position])
+        weights = generator.uniform(0, 2 * np.pi, (layers, view.wires)).round(4)
+        with qml.QueuingManager.stop_recording():
+            seed = int(generator.integers(2**31))
+            template = qml.RandomLayers(weights, range(view.wires), seed=seed)
+            return gate_list(template.decomposition(), "RandomLayers")
+
+    return _Members(
+        count, lambda index: from_circuits(tuple(circuit(index, i) for i in range(width)), view)
+    )
+
+
+def _listed(path: str, view: View) -> _Members:
+    lines = [
+        (number, text)
+        for number, line in enumerate(read_text(path).split("\n"), start=1)
+        if (text := line.partition("#")[0].strip())
+    ]
+    if not lines:
+        raise InputError(f"{path} lists no filters. Write one a line, such as CNOT(0,3).")
+
+    def member(index: int) -> Filter:
+        number, text = lines[index]
+        try:
+            return parse_under(str(Path(path).parent / text) if names_file(text) else text, view)
+        except InputError as error:
+            raise InputError(f"{path}, line {number}: {error}") from error
+
+    return _Members(len(lines), member)
