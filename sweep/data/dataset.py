@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from filters.errors import InputError
-from sweep.data.labels import encode, labels_of
+from sweep.data.labels import doubts, encode, labels_of
 from sweep.data.pixels import blocks, images_of, normalise, shape_text
 from sweep.data.reading import ROLES, Array, Part, Reading, Request
 
@@ -101,6 +101,7 @@ def assemble(
             array.flags.writeable = False
             for rows in blocks(array):
                 digest.update(array[order[rows]].data)
+    notes = [*reading.notes, *doubts(labels, class_names), *_shared_groups(groups, given)]
     return Dataset(
         name=name,
         digest=digest.hexdigest()[:16],
@@ -112,7 +113,7 @@ def assemble(
         given=given,
         groups=groups,
         order=order,
-        notes=tuple(dict.fromkeys([*reading.notes, *_shared_groups(groups, given)])),
+        notes=tuple(dict.fromkeys(notes)),
     )
 
 

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Sequence
 
 import numpy as np
@@ -52,13 +53,34 @@ def encode(
     return np.concatenate(codes), tuple(names)
 
 
+def tidy(name: str) -> str:
+    """One spelling for a name, whichever way a keyboard or file system composed its letters."""
+    return unicodedata.normalize("NFKC", name).strip()
+
+
+def doubts(labels: Array, names: tuple[str, ...]) -> list[str]:
+    """Remarks on classes that look like slips of the pen."""
+    remarks = []
+    spellings: dict[str, str] = {}
+    for name in names:
+        # Single letters are exempt: a and A are distinct classes in handwriting data.
+        plain = re.sub(r"[\W_]", "", name.casefold())
+        if len(plain) > 1 and not plain.isdigit() and spellings.setdefault(plain, name) != name:
+            remarks.append(f"{spellings[plain]!r} and {name!r} are read as two classes.")
+    remarks += [
+        f"Class {names[index]!r} has one image."
+        for index in np.flatnonzero(np.bincount(labels) == 1)[:3]
+    ]
+    return remarks[:3]
+
+
 def _name(value: object, origin: str, what: str) -> str:
     if isinstance(value, np.generic):
         value = value.item()
     if isinstance(value, bytes):
         value = value.decode(errors="backslashreplace")
     if isinstance(value, str) and value.strip():
-        return value.strip()
+        return tidy(value)
     if isinstance(value, int):
         return str(value)
     if isinstance(value, float) and value.is_integer():

@@ -43,6 +43,8 @@ def load(
     request = Request(
         resize and (resize[0], resize[1]), group_column, memory or psutil.virtual_memory().total
     )
+    if resize is not None:
+        request.require(4 * resize[0] * resize[1], f"--resize {resize[0]}x{resize[1]}, one image")
     if isinstance(source, str) and source in named.NAMES:
         name, reading = source, named.read(source, request)
     elif isinstance(source, str | os.PathLike):

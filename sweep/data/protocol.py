@@ -11,6 +11,7 @@ import numpy as np
 
 from filters.errors import InputError
 from sweep.data.dataset import Dataset, Indexes
+from sweep.data.labels import tidy
 from sweep.data.sides import FixedSides, PerClassSides, Sides
 
 MAX_PAIRED_CLASSES = 200
@@ -118,7 +119,7 @@ def _subsets(dataset: Dataset, protocol: Protocol) -> list[tuple[int, ...]]:
             )
         return list(itertools.combinations(range(len(names)), 2))
     chosen = set()
-    for name in map(str, protocol.classes):
+    for name in (tidy(str(given)) for given in protocol.classes):
         if name not in names:
             by_lower_case = {known.lower(): known for known in names}
             near = difflib.get_close_matches(name.lower(), by_lower_case, n=1)

@@ -79,11 +79,12 @@ def visible(folder: Path) -> list[Path]:
 @contextmanager
 def blaming(origin: object, expected: str, *errors: type[Exception]) -> Iterator[None]:
     """Turn a library's complaint about a file into an `InputError` that names the file."""
+    errors += (OSError, EOFError, ValueError)
     try:
         yield
     except InputError:
         raise
-    except (OSError, EOFError, ValueError, *errors) as error:
+    except errors as error:
         raise InputError(
             f"Cannot read {origin} as {expected}: {str(error).rstrip('.')[:300]}. "
             "If it is truncated or damaged, replace it."

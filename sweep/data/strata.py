@@ -56,7 +56,7 @@ class Strata:
         self._check_divisible(labels, units, side)
         sizes = np.bincount(units)
         # A group with several classes counts towards its rarest, which has most to lose.
-        rarest_first = np.lexsort([labels, np.bincount(labels)[labels], units])
+        rarest_first = np.lexsort((labels, np.bincount(labels)[labels], units))
         strata = labels[rarest_first[np.cumsum(sizes) - sizes]]
         queue = _queue(strata, sizes, stream, spare=True)
         members = np.bincount(strata)

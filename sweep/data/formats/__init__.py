@@ -1,13 +1,13 @@
 """The formats of files and folders. To add one, write its reader and list it in `FORMATS`."""
 
 import re
-from collections.abc import Callable
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
 
 from filters.errors import InputError
-from sweep.data.reading import Reading, Request, visible
+from sweep.data.formats import folders
+from sweep.data.reading import Reading, Request, role_of, visible
 
 
 @dataclass(frozen=True)
@@ -24,9 +24,8 @@ class Format:
 
     def read(self, files: list[Path], request: Request) -> Reading:
         """Read the files, importing the format's library only now."""
-        reader: Callable[[list[Path], Request], Reading]
-        reader = import_module(f"{__name__}.{self.module}").read
-        return reader(files, request)
+        reading: Reading = import_module(f"{__name__}.{self.module}").read(files, request)
+        return reading
 
 
 FORMATS = (
@@ -40,20 +39,34 @@ FORMATS = (
 def read_path(path: Path, request: Request) -> Reading:
     """Read a file or folder in whichever format it has."""
     try:
-        return _read_folder(path, request) if path.is_dir() else _read_files([path], path, request)
+        reading = _read_folder(path, request) if path.is_dir() else _read_files([path], request)
     except OSError as error:
         raise InputError(f"Cannot read {error.filename or path}: {error.strerror}.") from error
+    if reading is None:
+        raise InputError(
+            f"Found no data in {path}. Expected {', '.join(known.title for known in FORMATS)} "
+            "files, or a folder with one folder of images for each class. Unpack archives first."
+        )
+    return reading
 
 
-def _read_folder(folder: Path, request: Request) -> Reading:
-    return _read_files(visible(folder), folder, request)
+def _read_folder(folder: Path, request: Request) -> Reading | None:
+    entries = visible(folder)
+    inner = [path for path in entries if path.is_dir()]
+    pictured = folders.with_pictures(inner)
+    # A table beside class folders describes them; a folder of pictures beside files is a preview.
+    if len(pictured) < 2 and (reading := _read_files(entries, request)):
+        return reading
+    if pictured:
+        return folders.read(folder, request)
+    if len(inner) == 1:
+        return _read_folder(inner[0], request)
+    by_split = [path for side in inner if role_of(side.name) for path in visible(side)]
+    return _read_files(by_split, request)
 
 
-def _read_files(paths: list[Path], source: Path, request: Request) -> Reading:
+def _read_files(paths: list[Path], request: Request) -> Reading | None:
     for candidate in FORMATS:
         if files := candidate.select(paths):
             return candidate.read(files, request)
-    raise InputError(
-        f"Found no data in {source}. Expected {', '.join(known.title for known in FORMATS)} "
-        "files, or a folder with one folder of images for each class."
-    )
+    return None

@@ -28,7 +28,8 @@ def read(files: list[Path], request: Request) -> Reading:
             f"Choose one by naming any of its files, such as {files[0]}."
         )
     found: dict[str, dict[str, Path]] = {}
-    for path in visible(files[0].parent):
+    siblings = [path for folder in sorted({f.parent for f in files}) for path in visible(folder)]
+    for path in siblings:
         match = _NAME.fullmatch(path.name.lower())
         if match and match["set"] in sets and path.is_file():
             # A plain file sorts before its gzipped twin, and is quicker to read.

@@ -1,0 +1,94 @@
+"""CSV as people save it: the clean result, or a message that names the cause."""
+
+import numpy as np
+import pytest
+
+from filters.errors import InputError
+from sweep.data import load
+
+CLEAN = "label,pixel0,pixel1,pixel2,pixel3\n7,0,10,20,0\n3,0,50,255,0\n"
+IMAGES = [[[0, 10], [20, 0]], [[0, 50], [255, 0]]]
+
+
+def loaded(tmp_path, text, name="a.csv"):
+    (tmp_path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
+    return load(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        "sep=;\n" + CLEAN.replace(",", ";"),
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace(",", ", ").upper(),
+        "My digits,,,,\n\n" + CLEAN + ",,,,\n\n",
+        CLEAN.replace("\n", ",\n"),
+        CLEAN.replace("\n7", '\n"7.0"').replace("\n3", "\n3E+00"),
+        "id,1x1,1x2,2x1,2x2,Class\na,0,10,20,0,7\nb,0,50,255,0,3",
+        "label,0,1,2,3\n7,0,10,20,0\n3,0,50,255,0",
+        "p4,p3,p2,p1,label\n0,20,10,0,7\n0,255,50,0,3",
+        "7,0,10,20,0\n3,0,50,255,0",
+        "0,10,20,0,7\n0,50,255,0,3",
+    ],
+)
+def test_common_forms_give_the_clean_result(tmp_path, text):
+    data = loaded(tmp_path, text)
+    assert data.images[..., 0].tolist() == IMAGES
+    assert (data.class_names, data.labels.tolist()) == (("3", "7"), [1, 0])
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (CLEAN + "3,1,2\n", "Line 4 .* has 3 cells"),
+        (CLEAN.replace("\n7,", "\n7,7,"), "Line 2 .* has 6 cells"),
+        (CLEAN.replace("10", ""), "Line 2 .* '' in column 3"),
+        (CLEAN.replace(",", ";").replace("50", "0,5"), "Line 3 .* '0,5' .* decimal point"),
+        (CLEAN.replace("\n3", "\nN/A"), "Line 3 .* no label"),
+        (CLEAN.replace("\n3", "\n3.5"), "label 3.5"),
+        (CLEAN.replace("label", "what"), "no label column"),
+        (CLEAN.replace("pixel3", "pixel4"), "skip or repeat"),
+        (CLEAN + CLEAN, "Line 4 .* 'pixel0'"),
+        ("label,r0,g0,r1,g1,r2,g2,r3,g3\n", "one run of numbered pixel columns"),
+        ("label,p0,p1,p2,p3,p4\n", "5 pixel values a row"),
+        ("7,0,10,20,1\n3,0,50,255,0", "first or the last column"),
+        (CLEAN.encode("utf-16"), "UTF-8"),
+        (CLEAN.split()[0], "no labelled images"),
+        ("", "does not start with a table"),
+    ],
+)
+def test_faults_are_named(tmp_path, text, message):
+    with pytest.raises(InputError, match=message):
+        loaded(tmp_path, text)
+
+
+def test_a_competition_folder_uses_only_its_labelled_file(tmp_path):
+    (tmp_path / "train.csv").write_text(CLEAN)
+    (tmp_path / "test.csv").write_text("pixel0,pixel1,pixel2,pixel3\n1,2,3,4\n")
+    (tmp_path / "sample_submission.csv").write_text("ImageId,Label\n1,0\n")
+    data = load(tmp_path)
+    assert len(data.images) == 2
+    assert "test.csv has no label column" in data.describe()
+
+
+def test_unrelated_tables_are_not_joined(tmp_path):
+    (tmp_path / "gray.csv").write_text(CLEAN)
+    (tmp_path / "colour.csv").write_text(CLEAN)
+    with pytest.raises(InputError, match="several tables"):
+        load(tmp_path)
+
+
+def test_emnist_tables_are_transposed(tmp_path):
+    data = loaded(tmp_path, CLEAN, "emnist-digits-train.csv")
+    assert np.array_equal(data.images[..., 0], np.swapaxes(IMAGES, 1, 2))
+
+
+def test_no_row_is_lost_between_blocks(tmp_path):
+    table = np.random.default_rng(0).integers(0, 256, (2800, 785))
+    header = ",".join(["label", *map(str, range(784))])
+    np.savetxt(tmp_path / "a.csv", table, "%d", ",", header=header, comments="")
+    data = load(tmp_path / "a.csv")
+    assert np.array_equal(data.images.reshape(2800, -1), table[:, 1:])
+    assert np.array_equal(np.array(data.class_names, int)[data.labels], table[:, 0])

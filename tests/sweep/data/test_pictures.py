@@ -1,0 +1,114 @@
+"""Picture files come out as a viewer shows them, and folders are read as people lay them out."""
+
+import struct
+import zlib
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from filters.errors import InputError
+from sweep.data import load
+
+RAMP = np.arange(0, 240, 10, dtype=np.uint8).reshape(4, 6)
+
+
+def save(root, name, picture=RAMP, **options):
+    (root / name).parent.mkdir(parents=True, exist_ok=True)
+    picture = Image.fromarray(picture) if isinstance(picture, np.ndarray) else picture
+    picture.save(root / name, **options)
+
+
+def decoded(root, picture, name="1.png", **options):
+    """The picture as loaded after a plain 8-bit gray one, which has to keep its values."""
+    save(root, "a/1.png")
+    save(root, f"b/{name}", picture, **options)
+    plain, image = load(root).images
+    assert np.allclose(plain, RAMP[..., None] / (1 if plain.dtype == np.uint8 else 255))
+    return image
+
+
+def test_a_palette_gives_colours_not_indexes(tmp_path):
+    picture = Image.fromarray(RAMP // 120)
+    picture.putpalette([200, 10, 0, 0, 50, 250])
+    expected = np.array([[200, 10, 0], [0, 50, 250]])[RAMP // 120]
+    assert np.array_equal(decoded(tmp_path, picture), expected)
+
+
+def test_alpha_is_laid_on_white(tmp_path):
+    ink = np.zeros((4, 6, 4), np.uint8)
+    ink[..., 3] = RAMP
+    assert np.array_equal(decoded(tmp_path, ink), 255 - RAMP[..., None])
+
+
+@pytest.mark.parametrize("name", ["1.png", "1.tif", "1.pgm"])
+def test_16_bits_are_kept_beside_8(tmp_path, name):
+    deep = RAMP.astype(np.uint16) * 250 + 3
+    assert np.allclose(decoded(tmp_path, deep, name)[..., 0], deep / 65535)
+
+
+@pytest.mark.parametrize("name", ["1.png", "1.jpg", "1.tif"])
+def test_exif_rotation_is_applied(tmp_path, name):
+    exif = Image.Exif()
+    exif[0x0112] = 6  # Turn a quarter clockwise to view.
+    quality = {"quality": 100} if name == "1.jpg" else {}
+    image = decoded(tmp_path, np.rot90(RAMP), name, exif=exif, **quality)
+    assert np.allclose(image[..., 0], RAMP, atol=2)
+
+
+def test_mixed_sizes_need_resize_which_agrees_with_arrays(tmp_path):
+    save(tmp_path, "a/1.png")
+    save(tmp_path, "b/big.png", np.full((9, 9), 77, np.uint8))
+    with pytest.raises(InputError, match=r"4x6 in .*1\.png, but 9x9 in .*big\.png.*--resize"):
+        load(tmp_path)
+    images = load(tmp_path, resize=(2, 3)).images
+    assert np.array_equal(images[0], load(([RAMP, RAMP], [0, 1]), resize=(2, 3)).images[0])
+    assert images[1].tolist() == [[[77]] * 3] * 2
+
+
+def test_a_picture_that_claims_an_absurd_size_is_refused(tmp_path):
+    save(tmp_path, "a/1.png")
+    save(tmp_path, "b/huge.png")
+    data = bytearray((tmp_path / "b/huge.png").read_bytes())
+    data[16:24] = struct.pack(">II", 10**4, 10**4)
+    data[29:33] = struct.pack(">I", zlib.crc32(data[12:29]))
+    (tmp_path / "b/huge.png").write_bytes(data)
+    with pytest.raises(InputError, match=r"huge\.png.*100000000 pixels"):
+        load(tmp_path)
+
+
+def test_a_stack_of_frames_is_refused(tmp_path):
+    with pytest.raises(InputError, match="several frames"):
+        decoded(tmp_path, RAMP, "1.tif", save_all=True, append_images=[Image.fromarray(RAMP)])
+
+
+def test_hidden_and_stray_files_are_skipped_and_train_can_be_a_class(tmp_path):
+    for name in ("bus/1.png", "train/1.png", "bus/.old/1.png", ".cache/1.png", "__MACOSX/1.png"):
+        save(tmp_path, name)
+    (tmp_path / "bus/._1.png").write_text("resource fork")
+    (tmp_path / "index.csv").write_text("file,label")
+    data = load(tmp_path)
+    assert (data.class_names, len(data.images)) == (("bus", "train"), 2)
+    assert "index.csv" in data.describe()
+
+
+def test_unlabelled_test_pictures_are_skipped(tmp_path):
+    for name in ("Training/cat/1.png", "Training/dog/1.png", "test/1.png"):
+        save(tmp_path, name)
+    data = load(tmp_path)
+    assert (data.class_names, len(data.images)) == (("cat", "dog"), 2)
+
+
+@pytest.mark.parametrize(
+    ("names", "message"),
+    [
+        (["cat/1.png", "cat/2.png"], "only one class, 'cat'"),
+        (["train/1.png", "test/1.png"], "splits with no classes"),
+        (["1.png"], "one folder of images for each class"),
+    ],
+)
+def test_layouts_without_classes_are_refused(tmp_path, names, message):
+    for name in names:
+        save(tmp_path, name)
+    with pytest.raises(InputError, match=message):
+        load(tmp_path)
