@@ -4,6 +4,7 @@ import csv
 import gzip
 import itertools
 import re
+import warnings
 import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -22,6 +23,7 @@ from sweep.data.reading import Array, Part, Reading, Request, blaming
 _DELIMITERS = ",;\t|"
 _BLANK = re.compile(rf'[\s"{_DELIMITERS}]*')
 _MISSING = {"", "na", "n/a", "nan", "inf", "null", "?", "#n/a", "#div/0!", "#ref!", "#value!"}
+_MOST_TITLE_LINES = 20
 _BLOCK_VALUES = 1 << 20
 
 
@@ -47,14 +49,16 @@ class _Table:
 
     def __init__(self, path: Path, file: IO[str], notes: list[str]) -> None:
         self.path = path
-        self.number, self.line = 0, ""
-        self.lines = self._filled_lines(file)
-        for line in self.lines:
+        self._lines: Iterator[tuple[int, str]] = (
+            (number, line) for number, line in enumerate(file, 1) if not _BLANK.fullmatch(line)
+        )
+        for number, line in self._lines:
+            self.number, self.line = number, line
             self.delimiter = max(_DELIMITERS, key=line.count)
             self.first = self._cells()
             if sum(map(bool, self.first)) >= tables.FEWEST_PIXELS:
                 return
-            if self.number > 20:
+            if number > _MOST_TITLE_LINES:
                 break
             notes.append(f"Skipped line {self.number} of {path.name} as a title.")
         raise InputError(
@@ -69,36 +73,47 @@ class _Table:
         named = any(cell.lower() in tables.LABEL_NAMES for cell in self.first)
         return named or counting or 2 * len(numbers) < len(self.first)
 
-    def blocks(self, text: set[int], kept: set[int]) -> Iterator[tuple[Array, dict[int, Array]]]:
+    def blocks(
+        self, text: set[int], kept: set[int], *, headed: bool = True
+    ) -> Iterator[tuple[Array, dict[int, Array]]]:
         """Yield (rows, columns) numbers, and the values of those `text` columns that are `kept`."""
-        width = len(self.first)
-        # NumPy holds rows to the width of the first that it sees, so each block opens with this.
-        model = self.delimiter.join("0" * width)
-        for line in self.lines:
-            cells: dict[int, list[object]] = {column: [] for column in kept}
-            converters: dict[int | str, Callable[[str], float]]
-            converters = {at: _keeping(cells[at]) if at in kept else len for at in text}
+        lines = self._lines if headed else itertools.chain([(self.number, self.line)], self._lines)
+        # Whole numbers parse several times faster, so a file is 8-bit until it shows otherwise.
+        dtype: type[np.generic] = np.uint8
+        while line := next(lines, None):
+            taken = [line]
             try:
-                numbers = np.loadtxt(
-                    itertools.chain([model, line], self.lines),
-                    np.float32,
-                    comments=None,
-                    delimiter=self.delimiter,
-                    quotechar='"',
-                    converters=converters,
-                    max_rows=2 + _BLOCK_VALUES // width,
-                )
+                block = self._block(_tracked(lines, taken), dtype, text, kept)
             except UnicodeError:
                 raise
-            except ValueError as error:
-                raise self._fault(text, kept) from error
-            yield numbers[1:], {at: np.array(values[1:], object) for at, values in cells.items()}
+            except (ValueError, DeprecationWarning) as error:
+                if dtype is np.float32:
+                    self.number, self.line = taken[-1]
+                    raise self._fault(text, kept) from error
+                dtype, lines = np.float32, itertools.chain(taken, lines)
+            else:
+                yield block
 
-    def _filled_lines(self, file: IO[str]) -> Iterator[str]:
-        for number, line in enumerate(file, start=1):
-            if not _BLANK.fullmatch(line):
-                self.number, self.line = number, line
-                yield line
+    def _block(
+        self, lines: Iterator[str], dtype: type[np.generic], text: set[int], kept: set[int]
+    ) -> tuple[Array, dict[int, Array]]:
+        cells: dict[int, list[object]] = {column: [] for column in kept}
+        converters: dict[int | str, Callable[[str], int]]
+        converters = {at: _keeping(cells[at]) if at in kept else bool for at in text}
+        # NumPy holds rows to the width of the first that it sees, so each block opens with this.
+        model = self.delimiter.join("0" * len(self.first))
+        # Before 2.3, NumPy only warns when it truncates 0.5 to an integer.
+        with warnings.catch_warnings(action="error", category=DeprecationWarning):
+            numbers = np.loadtxt(
+                itertools.chain([model], lines),
+                dtype,
+                comments=None,
+                delimiter=self.delimiter,
+                quotechar='"',
+                converters=converters,
+                max_rows=2 + _BLOCK_VALUES // len(self.first),
+            )
+        return numbers[1:], {at: np.array(values[1:], object) for at, values in cells.items()}
 
     def _cells(self) -> list[str]:
         return [cell.strip() for cell in next(csv.reader([self.line], delimiter=self.delimiter))]
@@ -145,8 +160,7 @@ def _headerless_parts(table: _Table, role: str, notes: list[str]) -> Iterator[Pa
     """Rows of numbers with the label at one end, told from a blank corner pixel by varying."""
     path = table.path
     shape = square_shape(len(table.first) - 1, f"{path}, which has no header,")
-    table.lines = itertools.chain([table.line], table.lines)
-    blocks = [tables.compact(numbers) for numbers, _ in table.blocks(set(), set())]
+    blocks = [tables.compact(numbers) for numbers, _ in table.blocks(set(), set(), headed=False)]
     first, last = (np.ptp(np.concatenate([b[:, end] for b in blocks])) > 0 for end in (0, -1))
     if first == last:
         raise InputError(
@@ -161,16 +175,24 @@ def _headerless_parts(table: _Table, role: str, notes: list[str]) -> Iterator[Pa
         yield Part(str(path), role, images.reshape(-1, *shape), labels)
 
 
-def _keeping(values: list[object]) -> Callable[[str], float]:
+def _tracked(lines: Iterator[tuple[int, str]], taken: list[tuple[int, str]]) -> Iterator[str]:
+    """The line already in `taken`, then as many more as are asked for, each added to it."""
+    yield taken[0][1]
+    for numbered in lines:
+        taken.append(numbered)
+        yield numbered[1]
+
+
+def _keeping(values: list[object]) -> Callable[[str], int]:
     """A converter that sets a label or group aside, since NumPy's rows hold only numbers."""
 
-    def keep(cell: str) -> float:
+    def keep(cell: str) -> int:
         cell = tidy(cell)
         if cell.lower() in _MISSING:
             raise ValueError(cell)
         # 3.0 and 3E+00 are the label 3 as pandas and spreadsheets write it; 003 is a name.
         values.append(float(cell) if re.search(r"\.|[eE]\+", cell) and _is_number(cell) else cell)
-        return 0.0
+        return 0
 
     return keep
 

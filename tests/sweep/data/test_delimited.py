@@ -92,3 +92,13 @@ def test_no_row_is_lost_between_blocks(tmp_path):
     data = load(tmp_path / "a.csv")
     assert np.array_equal(data.images.reshape(2800, -1), table[:, 1:])
     assert np.array_equal(np.array(data.class_names, int)[data.labels], table[:, 0])
+
+
+@pytest.mark.parametrize("value", [0.5, 256, -1])
+def test_a_late_value_beyond_8_bits_is_read_exactly(tmp_path, value):
+    row = "1," * 784
+    header = ",".join([*map(str, range(784)), "label\n"])
+    (tmp_path / "a.csv").write_text(header + f"{row}a\n" * 1500 + f"{value},{row[2:]}b\n{row}b\n")
+    data = load(tmp_path / "a.csv", range=(-1, 511))
+    assert data.images[-3:, 0, 0, 0].tolist() == [2 / 512, (value + 1) / 512, 2 / 512]
+    assert np.bincount(data.labels).tolist() == [1500, 2]
