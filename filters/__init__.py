@@ -1,10 +1,15 @@
 """Quantum pre-processing filters: circuits that turn each patch of an image into channels."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 from filters.channel import Channel
 from filters.controls import CONTROLS
+from filters.drawing import draw
 from filters.entropy import PatchSample, sample_patches
 from filters.errors import InputError
 from filters.evaluation import evaluate
+from filters.explanation import Explanation, explain
 from filters.filter import Filter, control
 from filters.functions import function_fingerprint, load_function
 from filters.oracle import qnode, simulate
@@ -13,17 +18,26 @@ from filters.recording import from_pennylane
 from filters.spaces import space
 from filters.view import View
 
+if TYPE_CHECKING:
+    from filters.graph import keras_features
+    from filters.layer import QuantumFilter
+
 __all__ = [
     "CONTROLS",
     "Channel",
+    "Explanation",
     "Filter",
     "InputError",
     "PatchSample",
+    "QuantumFilter",
     "View",
     "control",
+    "draw",
     "evaluate",
+    "explain",
     "from_pennylane",
     "function_fingerprint",
+    "keras_features",
     "load_function",
     "names_file",
     "parse",
@@ -32,3 +46,12 @@ __all__ = [
     "simulate",
     "space",
 ]
+
+_NEED_KERAS = {"keras_features": "filters.graph", "QuantumFilter": "filters.layer"}
+
+
+def __getattr__(name: str) -> Any:
+    """Import Keras only for those who ask for the layer."""
+    if name not in _NEED_KERAS:
+        raise AttributeError(f"module 'filters' has no attribute {name!r}")
+    return getattr(import_module(_NEED_KERAS[name]), name)

@@ -1,5 +1,6 @@
 """A user's own functions: loading them from files, and noticing when they change."""
 
+import dis
 import functools
 import hashlib
 import os
@@ -163,7 +164,11 @@ def _unnamed(config: Any) -> Any:
 
 def _names(code: types.CodeType) -> list[str]:
     inner = (constant for constant in code.co_consts if isinstance(constant, types.CodeType))
-    return [*code.co_names, *(name for nested in inner for name in _names(nested))]
+    loads = (i for i in dis.get_instructions(code) if i.opname in ("LOAD_GLOBAL", "LOAD_NAME"))
+    return [
+        *(load.argval for load in loads),
+        *(name for nested in inner for name in _names(nested)),
+    ]
 
 
 def _is_installed(module: str | None) -> bool:

@@ -31,13 +31,18 @@ def parse(text: str | os.PathLike[str], **view_keywords: Any) -> Filter:
 def parse_under(text: str, view: View) -> Filter:
     """`parse` under a checked view."""
     name = text.strip()
-    if name.lower() in CONTROLS:
-        return control(name.lower(), view)
     if not names_file(name):
-        return from_circuits(parse_circuits(text), view)
+        return parse_stored(text, view)
     if name.lower().endswith(".qasm"):
         return from_circuits((read_qasm(name),), view)
     return from_function(load_function(name), view)
+
+
+def parse_stored(text: str, view: View) -> Filter:
+    """Filter text or a control's name. It opens no file, so it is safe on text from a data file."""
+    if (name := text.strip().lower()) in CONTROLS:
+        return control(name, view)
+    return from_circuits(parse_circuits(text), view)
 
 
 def names_file(text: str) -> bool:

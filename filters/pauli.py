@@ -49,13 +49,15 @@ def transfer_matrix(name: str, angles: tuple[float, ...], wires: int, noise: str
         raise NoShortForm
     with qml.QueuingManager.stop_recording():
         operation = Gate(name, tuple(range(wires)), angles).operation()
-        matrix = _pulled_back([qml.matrix(operation, wire_order=range(wires))], wires)
+        matrix: Array = _pulled_back([qml.matrix(operation, wire_order=range(wires))], wires)
         if noise != "none":
             kind, probability = split_setting(noise)
             kraus = getattr(qml, NOISE_CHANNELS[kind])(probability, wires=0).kraus_matrices()
             matrix = reduce(np.kron, [_pulled_back(kraus, 1)] * wires) @ matrix
     # Exact zeros and ones keep Clifford circuits exact, so that they share cached steps.
-    return np.where(abs(matrix - matrix.round()) < NEGLIGIBLE, matrix.round(), matrix)
+    whole = matrix.round()
+    np.copyto(matrix, whole, where=abs(matrix - whole) < NEGLIGIBLE)
+    return matrix
 
 
 def pull_back(word: int, circuit: Circuit, noise: str) -> Expansion:

@@ -15,8 +15,7 @@ from filters.view import View
 
 def probe(program: Program, view: View) -> Program:
     """`program` fitted to the patches of `view`."""
-    if program.pixels != view.pixels or not program.wires:
-        program = _fitted(replace(program, pixels=view.pixels, batching="one at a time"), view)
+    program = _fitted(replace(program, pixels=view.pixels, batching="one at a time"), view)
     canonical_readout(view.readout, program.wires)
     view.check_sampling(program.wires)
     return program
@@ -41,9 +40,8 @@ def _fitted(program: Program, view: View) -> Program:
         raise InputError(f"The circuit {program.label} queues no gates. Make it apply some.")
     program = replace(program, wires=max(wires) + 1, gate_count=max(map(len, circuits)))
     words = tuple(((wire, letter),) for wire in range(program.wires) for letter in "XYZ")
-    noiseless = replace(view, noise="none")
     try:
-        expected = Simulation(program, noiseless, words).values(patches)
+        expected = Simulation(program, view, words).values(patches)
     except InputError:
         raise
     except Exception as error:
@@ -51,10 +49,11 @@ def _fitted(program: Program, view: View) -> Program:
             f"PennyLane cannot simulate the circuit {program.label}: {error}. Use unitary gates "
             "only, and the noise setting for noise."
         ) from error
-    # People write both pixels[..., i] and pixels[i]. A batch is used only if it changes nothing.
+    # People write both pixels[..., i] and pixels[i], and not every gate takes a batch on every
+    # device. So a batch is used only if it changes nothing.
     for batching in get_args(Batching)[:-1]:
         batched = replace(program, batching=batching)
         with suppress(Exception):
-            if np.allclose(Simulation(batched, noiseless, words).values(patches), expected):
+            if np.allclose(Simulation(batched, view, words).values(patches), expected):
                 return batched
     return program

@@ -99,7 +99,8 @@ def _named_gates(operations: Iterable[Any], label: str) -> Iterator[Gate]:
     import pennylane as qml
 
     for operation in operations:
-        inverse = isinstance(operation, qml.ops.Adjoint)
+        # An inverse that PennyLane can name otherwise comes out of its decomposition.
+        inverse = isinstance(operation, qml.ops.Adjoint) and not operation.base.has_adjoint
         base = operation.base if inverse else operation
         name = SPELLINGS.get(base.name.lower(), "")
         if base.name in _WITHOUT_EFFECT or (name == "I" and len(base.wires) != 1):
