@@ -1,0 +1,39 @@
+"""Sweep quantum pre-processing filters in front of an image classifier, and rank them.
+
+Each name is imported when first used, so that the command starts quickly.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from filters.errors import InputError
+    from sweep.api import plan, run, status
+    from sweep.ranking import rank
+    from sweep.report import write_report
+    from sweep.trained.exporting import export
+    from sweep.trained.verifying import verify
+
+__version__ = "0.1.0"
+__all__ = ["InputError", "export", "plan", "rank", "run", "status", "verify", "write_report"]
+
+_HOMES = {
+    "InputError": "filters.errors",
+    "export": "sweep.trained.exporting",
+    "plan": "sweep.api",
+    "rank": "sweep.ranking",
+    "run": "sweep.api",
+    "status": "sweep.api",
+    "verify": "sweep.trained.verifying",
+    "write_report": "sweep.report",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'sweep' has no attribute {name!r}")
+    return getattr(importlib.import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

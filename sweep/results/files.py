@@ -13,6 +13,8 @@ from typing import BinaryIO
 
 import psutil
 
+from filters.errors import InputError
+
 _PREFIX = ".tmp+"
 _ABANDONED_AFTER_S = 3600
 
@@ -34,6 +36,16 @@ def staged(folder: Path, write: Callable[[BinaryIO], object]) -> Iterator[Path]:
 def replace(source: Path, target: Path) -> None:
     source.replace(target)
     _sync(target.parent)
+
+
+def write_whole(target: Path, write: Callable[[BinaryIO], object]) -> None:
+    """Write a file that the user named. An older one stays until the new one is complete."""
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with staged(target.parent, write) as path:
+            replace(path, target)
+    except OSError as error:
+        raise InputError(f"Cannot write {target}: {error.strerror}.") from error
 
 
 def claim(source: Path, target: Path) -> bool:

@@ -1,0 +1,65 @@
+"""What a run says on standard error, and how it hears that it should stop."""
+
+import contextlib
+import logging
+import signal
+import sys
+import threading
+from collections.abc import Iterator
+from types import FrameType
+
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1, signal.SIGHUP)
+
+
+class _StandardError(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        # Looked up each time, because the progress bar redirects it while it is showing.
+        with contextlib.suppress(OSError):
+            print(record.getMessage(), file=sys.stderr, flush=True)
+
+
+@contextlib.contextmanager
+def speaking(quiet: bool = False) -> Iterator[None]:
+    """Send the package's log to standard error: warnings always, progress unless `quiet`."""
+    log = logging.getLogger("sweep")
+    before = log.level, log.propagate, log.handlers
+    log.setLevel(logging.WARNING if quiet else logging.INFO)
+    log.propagate, log.handlers = False, [_StandardError()]
+    try:
+        yield
+    finally:
+        log.setLevel(before[0])
+        log.propagate, log.handlers = before[1:]
+
+
+class Stopped(KeyboardInterrupt):
+    def __init__(self, number: int) -> None:
+        super().__init__(signal.Signals(number).name)
+        self.number = number
+
+
+@contextlib.contextmanager
+def stoppable() -> Iterator[None]:
+    """Raise `Stopped` on the first stop signal, and ignore more while the block tidies up."""
+    received: list[int] = []
+
+    def stop(number: int, frame: FrameType | None) -> None:
+        received.append(number)
+        if len(received) == 1:
+            raise Stopped(number)
+
+    before = {}
+    if threading.current_thread() is threading.main_thread():
+        # A signal that is ignored, as under nohup, stays ignored.
+        wanted = [n for n in _STOP_SIGNALS if signal.getsignal(n) not in (signal.SIG_IGN, None)]
+        before = {number: signal.signal(number, stop) for number in wanted}
+    try:
+        yield
+    except BaseException as error:
+        # Native code that was interrupted may have raised something else in its place.
+        if received and not isinstance(error, Stopped):
+            raise Stopped(received[0]) from None
+        raise
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

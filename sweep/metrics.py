@@ -1,0 +1,21 @@
+"""How good a set of predictions is."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+def scores(labels: NDArray[Any], predictions: NDArray[Any], classes: int) -> dict[str, float]:
+    """Accuracy, balanced accuracy and macro F1, as scikit-learn defines them.
+
+    Its own functions take milliseconds a call, which is longer than a small trial trains.
+    """
+    right = np.bincount(labels[labels == predictions], minlength=classes)
+    true = np.bincount(labels, minlength=classes)
+    either = true + np.bincount(predictions, minlength=classes)
+    return {
+        "accuracy": float(right.sum() / len(labels)),
+        "balanced_accuracy": float(np.mean(right[true > 0] / true[true > 0])),
+        "macro_f1": float(np.mean(2 * right[either > 0] / either[either > 0])),
+    }

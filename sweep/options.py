@@ -1,0 +1,361 @@
+"""Every option of a sweep, declared once for the command line, TOML files and `sweep.run`."""
+
+import difflib
+import os
+import re
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ByteSize,
+    ConfigDict,
+    Field,
+    NonNegativeInt,
+    PositiveInt,
+    ValidationError,
+    model_validator,
+)
+
+import filters
+from filters.errors import InputError
+
+
+@dataclass(frozen=True)
+class Flag:
+    """How an option appears on the command line."""
+
+    group: str
+    metavar: str
+    help: str
+    repeat: bool = False
+
+
+CIRCUITS, VIEW, DATA, TRAINING, WHERE = (
+    "Which circuits",
+    "How they see the image (several values make an axis of the sweep)",
+    "Data",
+    "Training",
+    "Where",
+)
+
+
+def _several(value: Any) -> list[Any]:
+    """One value or a list of them. A tuple is one value, such as `(x, y)` or a kernel's sides."""
+    return value if isinstance(value, list) else [value]
+
+
+def _axis(value: Any) -> list[Any]:
+    """Like `_several`, and also split text at commas outside brackets."""
+    return [
+        piece.strip() if isinstance(piece, str) else piece
+        for item in _several(value)
+        for piece in (re.split(r",(?![^\[(]*[\])])", item) if isinstance(item, str) else [item])
+    ]
+
+
+def _listed(value: Any) -> list[Any]:
+    return _axis(list(value) if isinstance(value, tuple) else value)
+
+
+def _joined(value: Any) -> str:
+    return ",".join(map(str, _listed(value)))
+
+
+def _sides(value: Any) -> list[Any]:
+    sides = re.split("[xX,]", value) if isinstance(value, str) else _listed(value)
+    return sides * 2 if len(sides) == 1 else sides
+
+
+def _fraction(value: Any) -> Any:
+    return value.split("/") if isinstance(value, str) else value
+
+
+def _lower(value: Any) -> Any:
+    return value.strip().lower().replace("-", "_") if isinstance(value, str) else value
+
+
+def _filters(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, tuple) else _several(value)
+
+
+def _path_text(value: Any) -> Any:
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+Axis = Annotated[list[Any], BeforeValidator(_axis), Field(min_length=1)]
+Count = Annotated[int, Field(ge=1, le=100_000)]
+Share = Annotated[float, Field(gt=0, lt=1)]
+
+
+class Options(BaseModel):
+    """A sweep as the user describes it."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    gates: Annotated[
+        Annotated[str, BeforeValidator(_joined)] | None,
+        Flag(CIRCUITS, "LIST", "Gates to combine, such as 'CNOT,CRY[pi/4|pi/2]'. Default: CNOT,CZ"),
+    ] = None
+    depth: Annotated[
+        Count | None, Flag(CIRCUITS, "N", "Operations in each circuit. Default: 2")
+    ] = None
+    space: Annotated[
+        Annotated[str, BeforeValidator(_path_text)] | None,
+        Flag(
+            CIRCUITS,
+            "NAME",
+            "two-op, disjoint-cnot, three-cnot, all-cnot, random:N, or a file of filters.",
+        ),
+    ] = None
+    filter: Annotated[
+        list[Any],
+        BeforeValidator(_filters),
+        Flag(CIRCUITS, "TEXT", "One filter, such as 'CNOT(0,3) CNOT(1,2)'. Repeatable.", True),
+    ] = []
+    sample: Annotated[
+        PositiveInt | None, Flag(CIRCUITS, "N", "Draw this many circuits from the space.")
+    ] = None
+
+    encoding: Annotated[
+        Axis, Flag(VIEW, "LIST", "ry, rx, ry[SCALE], threshold or amplitude.", True)
+    ] = ["ry"]
+    readout: Annotated[Axis, Flag(VIEW, "LIST", "z, x, y, Pauli words or ones.", True)] = ["z"]
+    kernel: Annotated[Axis, Flag(VIEW, "LIST", "Patch size, such as 2, 3 or 2x3.", True)] = [2]
+    noise: Annotated[
+        Axis, Flag(VIEW, "LIST", "Noise after each gate, such as depolarizing[0.01].", True)
+    ] = ["none"]
+    shots: Annotated[Axis, Flag(VIEW, "LIST", "Measurements of each patch.", True)] = ["exact"]
+    stride: Annotated[Any, Flag(VIEW, "N", "Step between patches. Default: the kernel")] = None
+    padding: Annotated[str, Flag(VIEW, "NAME", "valid or same.")] = "valid"
+    color: Annotated[str, Flag(VIEW, "NAME", "gray, or channels to filter each band.")] = "gray"
+
+    data: Annotated[
+        list[Any],
+        BeforeValidator(_several),
+        Field(min_length=1),
+        Flag(DATA, "NAME|PATH", "A file, a folder, mnist, fashion-mnist, ... Repeatable.", True),
+    ] = ["mnist-5k"]
+    validation: Annotated[
+        float,
+        Field(ge=0, lt=1),
+        Flag(DATA, "SHARE", "Training images held out to rank on. With 0, rank on test."),
+    ] = 0.1
+    train_size: Annotated[
+        list[PositiveInt],
+        BeforeValidator(_listed),
+        Flag(DATA, "LIST", "Images to train on. Several give a learning curve.", True),
+    ] = []
+    test_size: Annotated[
+        PositiveInt | Share | None, Flag(DATA, "N|SHARE", "Images to test on.")
+    ] = None
+    classes: Annotated[
+        Annotated[str, BeforeValidator(_joined)] | None,
+        Flag(DATA, "LIST", "Classes to keep, such as 3,5, or pairs for every pair."),
+    ] = None
+    per_class: Annotated[
+        Annotated[tuple[PositiveInt, PositiveInt], BeforeValidator(_listed)] | None,
+        Flag(DATA, "TRAIN,TEST", "Images a class, drawn anew for each seed."),
+    ] = None
+    resize: Annotated[
+        Annotated[tuple[Count, Count], BeforeValidator(_sides)] | None,
+        Flag(DATA, "HxW", "Resize every image."),
+    ] = None
+    range: Annotated[
+        Annotated[tuple[float, float], BeforeValidator(_listed)] | None,
+        Flag(DATA, "LOW,HIGH", "The pixel values that stand for black and white."),
+    ] = None
+    center: Annotated[bool, Flag(DATA, "", "Subtract each feature's training mean.")] = False
+    group_column: Annotated[
+        str | None, Flag(DATA, "NAME", "Keep rows that share this column on one side of a split.")
+    ] = None
+
+    model: Annotated[Any, Flag(TRAINING, "NAME", "dense, mlp:64,32, cnn or file.py:function.")] = (
+        "dense"
+    )
+    epochs: Annotated[Count, Flag(TRAINING, "N", "Passes over the training images.")] = 30
+    batch_size: Annotated[PositiveInt, Flag(TRAINING, "N", "Images in each step.")] = 128
+    learning_rate: Annotated[float, Field(gt=0), Flag(TRAINING, "X", "Adam's step size.")] = 0.001
+    seeds: Annotated[Count, Flag(TRAINING, "N", "Train with seeds 0 to N-1.")] = 3
+    train_angles: Annotated[bool, Flag(TRAINING, "", "Let the gates' angles learn too.")] = False
+    halving: Annotated[bool, Flag(TRAINING, "", "Stop weak filters early.")] = False
+    metric: Annotated[
+        Literal["accuracy", "balanced_accuracy", "macro_f1"],
+        BeforeValidator(_lower),
+        Flag(TRAINING, "NAME", "Rank by accuracy, balanced_accuracy or macro_f1."),
+    ] = "accuracy"
+
+    out: Annotated[
+        Path | None, Flag(WHERE, "DIR", "The results folder. Default: outputs/<data name>")
+    ] = None
+    workers: Annotated[
+        Annotated[int, Field(ge=0, le=10_000)] | None,
+        Flag(WHERE, "N", "0 trains in this process. Default: one for each core or GPU"),
+    ] = None
+    device: Annotated[
+        Literal["auto", "cpu", "gpu"],
+        BeforeValidator(_lower),
+        Flag(WHERE, "NAME", "auto, cpu or gpu."),
+    ] = "auto"
+    address: Annotated[str | None, Flag(WHERE, "HOST:PORT", "Join this Ray cluster.")] = None
+    shard: Annotated[
+        Annotated[tuple[NonNegativeInt, Count], BeforeValidator(_fraction)] | None,
+        Flag(WHERE, "I/N", "Run share I of N, counting from 0."),
+    ] = None
+    memory: Annotated[
+        ByteSize | None, Flag(WHERE, "SIZE", "Stay within this, such as 8GB. Default: what is free")
+    ] = None
+    timeout: Annotated[
+        float,
+        Field(gt=0),
+        Flag(WHERE, "SECONDS", "Replace a worker that finishes no epoch for this long."),
+    ] = 900
+    tensorboard: Annotated[bool, Flag(WHERE, "", "Write the curves for TensorBoard.")] = False
+    quiet: Annotated[bool, Flag(WHERE, "", "Print no progress.")] = False
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.space and (self.gates or self.depth):
+            raise ValueError("--space names a whole space, so it takes no --gates or --depth.")
+        if self.shard and self.shard[0] >= self.shard[1]:
+            index, count = self.shard
+            raise ValueError(f"--shard {index}/{count}: shards are numbered 0 to {count - 1}.")
+        if self.halving and not self.validation:
+            raise ValueError("--halving chooses on validation images, so --validation cannot be 0.")
+        if self.address and self.workers == 0:
+            raise ValueError("--workers 0 trains in this process, so it takes no --address.")
+        return self
+
+    @classmethod
+    def of(cls, spec: str | os.PathLike[str] | None = None, /, **given: Any) -> Self:
+        """The options in the TOML file `spec`, overridden by those `given` that are not None."""
+        given = {key: value for key, value in given.items() if value is not None}
+        from_file = _read_spec(Path(spec)) if spec else {}
+        # The options that choose circuits override as a group: --filter means only that filter.
+        if given.keys() & {"space", "filter"}:
+            from_file = _without(from_file, "gates", "depth", "space", "filter")
+        elif given.keys() & {"gates", "depth"}:
+            from_file = _without(from_file, "space", "filter")
+        _check_names(given, "option")
+        try:
+            return cls(**from_file | given)
+        except ValidationError as error:
+            raise InputError(_explain(error, spec, from_file.keys() - given.keys())) from None
+
+    def given(self) -> dict[str, Any]:
+        """The options that were set, as plain values. Objects from Python are only named."""
+        names = [name for name in type(self).model_fields if name in self.model_fields_set]
+        return {name: _plain(name, getattr(self, name)) for name in names}
+
+    def repeatable(self) -> dict[str, Any]:
+        """Those of `given` that decide the results, as opposed to where they are made."""
+        return {name: value for name, value in self.given().items() if flags()[name].group != WHERE}
+
+
+def _plain(name: str, value: Any) -> Any:
+    if isinstance(value, list):
+        return [_plain(name, item) for item in value]
+    if isinstance(value, tuple) and name != "data":
+        return {"shard": "/", "per_class": ",", "range": ","}.get(name, "x").join(map(str, value))
+    if isinstance(value, str | int | float):
+        return int(value) if isinstance(value, ByteSize) else value
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    return getattr(value, "text", None) or f"<{getattr(value, '__name__', 'arrays')} from Python>"
+
+
+def arguments(values: Mapping[str, Any]) -> list[str]:
+    """Plain option values as command-line arguments."""
+    words = []
+    for name, value in values.items():
+        for item in _several(value):
+            if item is not False:
+                words += [flag_name(name)] if item is True else [flag_name(name), str(item)]
+    return words
+
+
+@cache
+def flags() -> dict[str, Flag]:
+    return {
+        name: next(item for item in field.metadata if isinstance(item, Flag))
+        for name, field in Options.model_fields.items()
+    }
+
+
+def flag_name(option: str) -> str:
+    return "--" + option.replace("_", "-")
+
+
+def anchored(values: Mapping[str, Any], folder: Path) -> dict[str, Any]:
+    """`values` with the paths among them made relative to `folder`."""
+
+    def anchor(name: str, value: Any) -> Any:
+        if isinstance(value, list):
+            return [anchor(name, item) for item in value]
+        if not isinstance(value, str | os.PathLike):
+            return value
+        text = os.fspath(value)
+        if is_path(name, text, folder):
+            return str(folder / Path(text).expanduser())
+        return text
+
+    paths = ("data", "out", "space", "filter", "model")
+    return {name: anchor(name, v) if name in paths else v for name, v in values.items()}
+
+
+def is_path(option: str, text: str, folder: Path) -> bool:
+    """Whether `text`, as the value of `option`, names a file."""
+    if option == "data":
+        from sweep.data import NAMES
+
+        return text.lower() not in NAMES
+    if option == "space":
+        return "." in text or (folder / text).is_file()
+    return option == "out" or filters.names_file(text)
+
+
+def _read_spec(path: Path) -> dict[str, Any]:
+    try:
+        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"Cannot read the spec {path}: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8, as TOML requires.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path} is not valid TOML: {error}.") from None
+    values: dict[str, Any] = {}
+    for key, value in table.items():
+        if isinstance(value, dict):
+            raise InputError(f"{path} has a table [{key}]. Put every option at the top level.")
+        if _lower(key) in values:
+            raise InputError(f"{path} sets {key} twice, in two spellings. Keep one.")
+        values[_lower(key)] = value
+    _check_names(values, f"key in {path}")
+    return anchored(values, path.parent)
+
+
+def _without(values: dict[str, Any], *names: str) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if name not in names}
+
+
+def _check_names(values: Mapping[str, Any], kind: str) -> None:
+    for name in sorted(values.keys() - Options.model_fields.keys()):
+        near = difflib.get_close_matches(name, Options.model_fields, n=1)
+        hint = f"Did you mean '{near[0]}'?" if near else "`qpf run --help` lists them all."
+        raise InputError(f"'{name}' is not a known {kind}. {hint}")
+
+
+def _explain(error: ValidationError, spec: object, in_file: set[str]) -> str:
+    problem = error.errors()[0]
+    message = problem["msg"].removeprefix("Value error, ")
+    if not problem["loc"]:
+        return message
+    name = str(problem["loc"][0])
+    where = f"{name} in {spec}" if name in in_file else flag_name(name)
+    form = f"{flag_name(name)} {flags()[name].metavar}".strip()
+    return f"Bad value {problem['input']!r} for {where}. {message}. Usage: {form}"

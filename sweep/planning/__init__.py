@@ -1,0 +1,1 @@
+"""From options and stored results to the cohorts that are left to train. Nothing here writes."""

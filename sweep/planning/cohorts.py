@@ -1,0 +1,148 @@
+"""Packing trainings into cohorts that share channels, fit in memory and keep every worker busy."""
+
+import itertools
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from sweep.training.jobs import Job, Training
+
+_MOST_MEMBERS = {"cpu": 64, "gpu": 2048}
+_ENOUGH_BANK_BYTES = {"cpu": 1200 << 20, "gpu": 7 << 30}
+"""More than this buys no speed, so it is only used when a single filter needs it."""
+_WINDOW = 4096
+
+# Rough times on one core, in units of one multiply-add of a wide product.
+_UNIT_S = 2.4e-11
+_READ, _FILTER, _UPDATE, _STEP = 25, 150, 40, 2e6
+
+
+@dataclass(frozen=True)
+class Capacity:
+    workers: int
+    device: str
+    bytes: int
+    """What each worker may spend on filtered images and a cohort's weights."""
+
+
+def pack(
+    trainings: Iterable[Training], until: int, started: Mapping[str, int], capacity: Capacity
+) -> list[Job]:
+    """Jobs that bring `trainings` to epoch `until`, longest first. Some have `started` already."""
+    groups: dict[object, list[Training]] = defaultdict(list)
+    for t in trainings:
+        view = t.inputs.view
+        patches = (view.kernel, view.stride, view.padding, view.color, len(t.inputs.channels))
+        alone = None if t.recipe.in_cohorts else t.id
+        groups[t.split.id, t.split.seed, t.recipe, patches, started.get(t.id, 0), alone].append(t)
+    # Groups of the same filters, for other seeds or classes, are cut alike and compile once.
+    shapes = [(bank_bytes(g[0], 1), *(t.inputs.id for t in g)) for g in groups.values()]
+    copies, cuts, jobs = Counter(shapes), {}, []
+    for shape, group in zip(shapes, groups.values(), strict=True):
+        if shape not in cuts:
+            cuts[shape] = _cut(group, copies[shape], capacity)
+        start = started.get(group[0].id, 0)
+        for places in cuts[shape]:
+            members = tuple(group[place] for place in places)
+            spare = capacity.bytes - len(members) * _member_bytes(members[0])
+            budget = spare if members[0].recipe.in_cohorts else spare // 3
+            jobs.append(Job(members, until, max(budget, 1), start))
+    return sorted(jobs, key=lambda job: -seconds(job))
+
+
+def bank_bytes(training: Training, channels: int) -> int:
+    split = training.split
+    return 4 * channels * training.positions * (len(split.train) + len(split.val) + len(split.test))
+
+
+def channel_count(trainings: Iterable[Training]) -> int:
+    return len({channel.key for t in trainings for channel in t.inputs.channels})
+
+
+def memory(job: Job) -> int:
+    """Roughly what a worker holds for the job."""
+    bank = min(job.bank_bytes, bank_bytes(job.trainings[0], channel_count(job.trainings)))
+    return bank + len(job.trainings) * _member_bytes(job.trainings[0])
+
+
+def seconds(job: Job) -> float:
+    """A rough time on one CPU core. It only orders jobs and gives `qpf plan` its estimate."""
+    first, channels = job.trainings[0], channel_count(job.trainings)
+    images, weights = len(first.split.train), len(job.trainings) * _weights(first)
+    steps = math.ceil(images / first.recipe.batch_size)
+    values = images * channels * first.positions
+    epoch = (2 * images + len(first.split.val)) * weights + values * _READ
+    epoch += steps * (weights * _UPDATE + _STEP)
+    if not first.recipe.in_cohorts:
+        # Henderson's network. A user's model is unknown, and is taken to be of that size.
+        epoch = images * first.positions * 3 * 1250 * (len(first.inputs.channels) + 16) * 2
+    epochs = job.until - job.start
+    passes = epochs if bank_bytes(first, channels) > job.bank_bytes else 1
+    return float(_UNIT_S * (epochs * epoch + passes * values * _FILTER))
+
+
+def _weights(training: Training) -> int:
+    inputs = training.positions * len(training.inputs.channels)
+    sizes = (inputs, *(training.recipe.classifier.hidden or ()), len(training.split.classes))
+    return sum(a * b for a, b in itertools.pairwise(sizes))
+
+
+def _member_bytes(training: Training) -> int:
+    """Weights, moments and gradients, their copies in a checkpoint, and one step's activations."""
+    units = sum(training.recipe.classifier.hidden or ()) + len(training.split.classes)
+    batch = min(training.recipe.batch_size, len(training.split.train))
+    activations = batch * len(training.inputs.channels) * (3 * units + training.positions)
+    return 4 * (16 * _weights(training) + activations)
+
+
+def _cut(group: list[Training], copies: int, capacity: Capacity) -> list[list[int]]:
+    first = group[0]
+    if len(group) == 1:
+        return [[0]]
+    fitting = max(1, capacity.bytes // 3 // _member_bytes(first))
+    fewest = math.ceil(len(group) / min(_MOST_MEMBERS[capacity.device], fitting))
+    # A cohort costs about two members more than its size. The slowest worker decides.
+    pieces = min(
+        range(fewest, min(fewest + capacity.workers, len(group) + 1)),
+        key=lambda k: math.ceil(k * copies / capacity.workers) * (math.ceil(len(group) / k) + 2),
+    )
+    size = math.ceil(len(group) / pieces)
+    room = capacity.bytes - size * _member_bytes(first)
+    channels = min(room, _ENOUGH_BANK_BYTES[capacity.device]) // bank_bytes(first, 1)
+    if channels >= channel_count(group):
+        return _gather(group, size, channels)
+
+    def cost(cut: list[list[int]]) -> float:
+        jobs = (Job(tuple(group[p] for p in places), first.recipe.epochs, room) for places in cut)
+        return sum(map(seconds, jobs))
+
+    # Either few channels that stay in memory, or many that are filtered anew in each epoch.
+    return min(_gather(group, size, channels), _gather(group, size, math.inf), key=cost)
+
+
+def _gather(group: list[Training], size: int, most_channels: float) -> list[list[int]]:
+    """Greedy cohorts: always add the training that brings the fewest new channels."""
+    cohorts = []
+    window = max(1, _WINDOW // size) * size
+    for offset in range(0, len(group), window):
+        keys = [{c.key for c in t.inputs.channels} for t in group[offset : offset + window]]
+        users = defaultdict(list)
+        for place, own in enumerate(keys):
+            for key in own:
+                users[key].append(place)
+        needs = np.array([len(own) for own in keys], float)
+        while np.isfinite(needs).any():
+            new, held, cohort = needs.copy(), set[str](), list[int]()
+            while len(cohort) < size and np.isfinite(new[place := int(new.argmin())]):
+                if cohort and new[place] and len(held) + new[place] > most_channels:
+                    break
+                cohort.append(offset + place)
+                needs[place] = new[place] = np.inf
+                for key in keys[place] - held:
+                    new[users[key]] -= 1
+                held |= keys[place]
+            cohorts.append(cohort)
+    return cohorts

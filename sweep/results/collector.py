@@ -1,0 +1,110 @@
+"""The only writer of a run: turns outcomes into rows, and stores them every few seconds."""
+
+import time
+import uuid
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+import pyarrow as pa
+
+from sweep.planning.halving import rung_id
+from sweep.planning.trials import Plan, Trial
+from sweep.results import schema
+from sweep.results.checkpoints import Checkpoints
+from sweep.results.folder import Folder
+from sweep.results.parts import Parts
+from sweep.results.rows import Describer, split_row
+from sweep.training.jobs import Outcome
+
+_FLUSH_EVERY_S = 10
+_MOST_WAITING_ROWS = 50_000
+_MERGE_EVERY = 50
+
+
+class Collector:
+    def __init__(self, folder: Folder, plan: Plan) -> None:
+        self.checkpoints = Checkpoints(folder.path)
+        self.checkpoints.drop(folder.trainings.keys() - plan.trainings.keys())
+        self.failed: dict[str, str] = {}
+        """The cause, by training."""
+        self._folder, self._plan = folder, plan
+        self._describer = Describer()
+        self._waiting: dict[Parts, dict[str, dict[str, Any]]] = defaultdict(dict)
+        self._settled: list[str] = []
+        self._flushed, self._flushes = 0.0, 0
+
+    def reuse(self) -> set[str]:
+        """Write rows for new variants of filters that are trained already. Returns those ids."""
+        stored = list(self._folder.trainings.keys() & self._plan.trainings.keys())
+        reused = set()
+        columns = ["training_id", *schema.OUTCOME.names]
+        for part in self._folder.results.scan(columns, training_id=stored) if stored else ():
+            for row in part.to_pylist():
+                if (training := row["training_id"]) not in reused:
+                    reused.add(training)
+                    self._add_rows(training, row)
+        self.flush()
+        return reused
+
+    def add(self, outcomes: Iterable[Outcome], epoch: int) -> None:
+        for outcome in outcomes:
+            if outcome.stored:
+                self._queue(self._folder.trainings, outcome.stored)
+                self._add_rows(outcome.training_id, outcome.columns)
+                self._settled.append(outcome.training_id)
+            else:
+                rung = {"rung_id": rung_id(outcome.training_id, epoch), **outcome.columns}
+                self._queue(self._folder.rungs, rung)
+
+    def fail(self, trainings: Iterable[str], cause: str) -> None:
+        for training in trainings:
+            self.failed[training] = cause
+            self._settled.append(training)
+            for trial in self._plan.missing[training]:
+                row = {"failure_id": uuid.uuid4().hex, **_named(trial), "cause": cause}
+                self._queue(self._folder.failures, row)
+
+    def stop(self, trial: Trial, epoch: int, score: float) -> None:
+        self._queue(self._folder.stopped, {**_named(trial), "epochs": epoch, "val_score": score})
+
+    def flush_if_due(self) -> None:
+        crowded = len(self._waiting[self._folder.results]) > _MOST_WAITING_ROWS
+        if crowded or time.monotonic() - self._flushed > _FLUSH_EVERY_S:
+            self.flush()
+
+    def flush(self) -> None:
+        """Safe to interrupt and repeat: tables ignore keys that they already have."""
+        folder = self._folder
+        # A row comes after what it refers to, and a checkpoint goes only once its row is stored.
+        order = (folder.splits, folder.trainings, folder.results)
+        for table in (*order, folder.rungs, folder.stopped, folder.failures):
+            if rows := self._waiting[table]:
+                table.append(pa.Table.from_pylist(list(rows.values()), table.schema))
+                rows.clear()
+                self._flushed, self._flushes = time.monotonic(), self._flushes + 1
+        self.checkpoints.drop(self._settled)
+        self._settled.clear()
+        if self._flushes > _MERGE_EVERY:
+            self._flushes = 0
+            for table in self._waiting:
+                table.merge()
+
+    def _add_rows(self, training: str, outcome: dict[str, Any]) -> None:
+        for trial in self._plan.missing[training]:
+            row = {**self._describer.row(trial), **outcome, "training_id": training}
+            self._queue(self._folder.results, row)
+            if trial.split.id not in self._waiting[self._folder.splits]:
+                self._queue(self._folder.splits, split_row(trial.setting.dataset, trial.split))
+
+    def _queue(self, table: Parts, row: dict[str, Any]) -> None:
+        self._waiting[table][row[table.schema.names[0]]] = row
+
+
+def _named(trial: Trial) -> dict[str, Any]:
+    return {
+        "trial_id": trial.id,
+        "setting_id": trial.setting.id,
+        "filter": trial.filter.text,
+        "seed": trial.split.seed,
+    }

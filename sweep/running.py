@@ -1,0 +1,160 @@
+"""A sweep from start to end: options, plan, cohorts, rows."""
+
+import logging
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from filters.errors import InputError
+from sweep import messages
+from sweep.options import Options, is_path
+from sweep.planning import variants
+from sweep.planning.settings import Setting, load_data, output_folder, settings
+from sweep.planning.trials import Plan, make_plan
+from sweep.progress import Progress
+from sweep.results import rows, tensorboard
+from sweep.results.collector import Collector
+from sweep.results.folder import Folder
+from sweep.workers import scratch
+from sweep.workers.launch import Launcher
+from sweep.workers.race import Race
+from sweep.workers.scheduler import Scheduler
+
+log = logging.getLogger(__name__)
+
+_MANY = 1_000_000
+
+
+@dataclass(frozen=True)
+class Ran:
+    folder: Folder
+    setting_ids: list[str]
+    trial_ids: pa.Array
+    failed: int
+    """Trials that failed in this run."""
+
+
+def run(options: Options) -> Ran:
+    with messages.speaking(options.quiet), messages.stoppable():
+        try:
+            return _run(options)
+        except KeyboardInterrupt:
+            log.warning("Stopped. Finished work is stored: run the same command again to resume.")
+            raise
+        finally:
+            scratch.remove_abandoned()
+
+
+def _run(options: Options) -> Ran:
+    if options.tensorboard:
+        tensorboard.check_installed()
+    datasets = load_data(options)
+    every_setting = settings(options, datasets)
+    folder = Folder.create(output_folder(options, datasets))
+    for dataset in datasets:
+        log.info("%s", dataset.describe())
+    for sizes in dict.fromkeys(_sizes(setting) for setting in every_setting):
+        log.info("%s", sizes)
+
+    finished = folder.finished()
+    sweep_id = rows.sweep_id(options, every_setting)
+    setting_ids = [setting.id for setting in every_setting]
+    trial_ids = _recorded_trials(folder, options, sweep_id, setting_ids)
+    failed = 0
+    if trial_ids is not None and _all_settled(folder, options, trial_ids, finished):
+        log.info("All %s trials are done.", f"{len(trial_ids):,}")
+    else:
+        with Launcher(options, datasets) as launcher:
+            if not len(finished):
+                # There is sure to be work, so Ray and Keras can load while PennyLane does.
+                launcher.begin(_most_trainings(options, every_setting))
+            plan = make_plan(options, every_setting, set(finished.to_pylist()))
+            trial_ids = pa.array([key for ids in plan.trial_ids.values() for key in ids])
+            try:
+                rows.record(folder, options, every_setting, plan)
+                failed = _train(folder, options, every_setting, plan, launcher)
+            except OSError as error:
+                raise InputError(
+                    f"Cannot write to {folder.path}: {error.strerror or error}. What was stored is "
+                    "whole. Fix that, then run the same command again to resume."
+                ) from error
+    if options.tensorboard:
+        tensorboard.write(folder, setting_ids)
+    return Ran(folder, setting_ids, trial_ids, failed)
+
+
+def _train(
+    folder: Folder, options: Options, every_setting: list[Setting], plan: Plan, launcher: Launcher
+) -> int:
+    collector = Collector(folder, plan)
+    reused = collector.reuse()
+    trainings = {key: training for key, training in plan.trainings.items() if key not in reused}
+    counts = [f"{sum(column):,}" for column in zip(*plan.filters.values(), strict=True)]
+    total = sum(map(len, plan.trial_ids.values()))
+    left = sum(len(plan.missing[key]) for key in trainings)
+    log.info(
+        "%s variants make %s distinct filters. With controls and seeds: %s trials, %s to run, "
+        "in %s trainings.",
+        *counts,
+        *(f"{count:,}" for count in (total, left, len(trainings))),
+    )
+    if not trainings:
+        return 0
+    with Progress(trainings.values(), options.quiet) as progress:
+        scheduler = Scheduler(launcher.pool(len(trainings)), collector, progress.advance)
+        try:
+            if options.halving:
+                race = Race(plan, collector, folder.rungs, options.metric)
+                trainings = race.run(every_setting, trainings, scheduler, progress)
+            scheduler.train(trainings.values(), options.epochs)
+        finally:
+            collector.flush()
+    causes: Counter[str] = Counter()
+    for training, cause in collector.failed.items():
+        causes[cause] += len(plan.missing[training])
+    for cause, count in causes.most_common(3):
+        log.warning("%s trials failed: %s", f"{count:,}", cause)
+    return causes.total()
+
+
+def _sizes(setting: Setting) -> str:
+    split = setting.splits[0]
+    sizes = (
+        f"{len(split.train):,} training, {len(split.val):,} validation, {len(split.test):,} test"
+    )
+    which = f" for classes {split.label}" if split.label else ""
+    return f"{setting.dataset.name}: {sizes} images{which}"
+
+
+def _recorded_trials(
+    folder: Folder, options: Options, sweep_id: str, setting_ids: list[str]
+) -> pa.Array | None:
+    """The trials of this very sweep as it was planned before, which spares importing PennyLane.
+
+    None if it is new, or if its filters come from files or objects that may have changed.
+    """
+    plain = all(isinstance(f, str) and not is_path("filter", f, Path()) for f in options.filter)
+    if not plain or (options.space and is_path("space", options.space, Path())):
+        return None
+    plans = folder.plans.read(["setting_id", "trial_ids"], sweep_id=[sweep_id])
+    if set(plans["setting_id"].to_pylist()) != set(setting_ids):
+        return None
+    return pc.list_flatten(plans["trial_ids"]).combine_chunks()
+
+
+def _all_settled(folder: Folder, options: Options, trials: pa.Array, finished: pa.Array) -> bool:
+    settled = pc.is_in(trials, finished)
+    if options.halving:
+        settled = pc.or_(settled, pc.is_in(trials, folder.stopped.read(["trial_id"])["trial_id"]))
+    return bool(pc.all(settled).as_py())
+
+
+def _most_trainings(options: Options, every_setting: list[Setting]) -> int:
+    sources = variants.sources(options)
+    if any(source.space for source in sources.values()):
+        return _MANY
+    controls = len(variants.CONTROLS)
+    return sum((len(sources[s.view].listed) + controls) * len(s.splits) for s in every_setting)

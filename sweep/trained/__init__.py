@@ -1,0 +1,1 @@
+"""Stored classifiers brought back to life: exported as models, or checked."""

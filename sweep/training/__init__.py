@@ -1,0 +1,1 @@
+"""What a worker does: filter the images and train classifiers on them."""

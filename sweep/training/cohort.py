@@ -1,0 +1,139 @@
+"""A cohort of dense classifiers that train as one model."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+import filters
+from sweep.training import backend, kernels
+from sweep.training.bank import Bank
+from sweep.training.jobs import Arrays, Floats, Indexes, Training, in_order, numbered
+from sweep.training.start import first_weights
+
+ops = backend.keras().ops
+
+_PARTS = ("weights", "means", "squares")
+_SCORED_AT_ONCE = {"cpu": 256, "gpu": 4096}
+
+
+class Cohort:
+    def __init__(
+        self,
+        trainings: Sequence[Training],
+        labels: Indexes,
+        open_bank: Callable[..., Bank],
+        device: backend.Device,
+    ) -> None:
+        """`labels` has one entry for each row of the bank."""
+        first = trainings[0]
+        self._recipe, self._labels, self._device = first.recipe, labels, device
+        self._batch = min(first.recipe.batch_size, len(first.split.train))
+        self._scored = min(_SCORED_AT_ONCE[device.name], max(len(first.split.test), self._batch))
+        self._steps = 0
+        self._size, self._width = len(trainings), len(first.inputs.channels)
+        self._positions = first.positions
+
+        channels = self._wire([training.inputs.channels for training in trainings])
+        self.bank = open_bank(channels, lambda values: backend.shared(values, device))
+        hidden = first.recipe.classifier.hidden or ()
+        sizes = (self._positions * self._width, *hidden, len(first.split.classes))
+        weights = first_weights(first.split.seed, sizes)
+        zeros = [np.zeros_like(array) for array in weights]
+        self._state = [self._stacked([arrays] * self._size) for arrays in (weights, zeros, zeros)]
+        shapes = tuple(tuple(array.shape) for array in self._state[0])
+        self._train, self._score = kernels.compiled(shapes)
+
+    def _wire(self, members: list[tuple[filters.Channel, ...]]) -> list[filters.Channel]:
+        """Lay out the slots in blocks, and return the channels that the bank must hold."""
+        by_key = {channel.key: channel for channels in members for channel in channels}
+        keys = sorted(by_key)
+        # A slot is numbered by its member, then by the channel's place in that member.
+        users = defaultdict(list)
+        for slot, channel in enumerate(channel for channels in members for channel in channels):
+            users[channel.key].append(slot)
+        by_count = defaultdict(list)
+        for index, key in enumerate(keys):
+            by_count[len(users[key])].append(index)
+        blocks = [by_count[count] for count in sorted(by_count)]
+        self._blocks = [np.array([users[keys[index]] for index in block]) for block in blocks]
+        order = np.concatenate([block.ravel() for block in self._blocks])
+        self._places = np.argsort(order).reshape(self._size, self._width)
+        self._wiring = kernels.Wiring(
+            [_indexes(block) for block in blocks],
+            [_indexes(block.ravel() // self._width) for block in self._blocks],
+            _indexes(self._places.T),
+        )
+        return [by_key[key] for key in keys]
+
+    def train(self, rows: Indexes) -> tuple[NDArray[Any], NDArray[Any]]:
+        """Take one pass over `rows`. Returns each member's mean loss and accuracy on the way."""
+        losses, right = np.zeros((2, self._size))
+        for bank, places, chunk in self.bank.chunks(rows, self._batch):
+            batches = self._batches(places, chunk, self._batch)
+            steps = self._steps + 1 + np.arange(len(batches.rows))
+            rates = np.sqrt(1 - kernels.BETA_2**steps) / (1 - kernels.BETA_1**steps)
+            rates = (self._recipe.learning_rate * rates).astype(np.float32)
+            self._state, loss, hits = self._train(self._state, self._wiring, bank, batches, rates)
+            self._steps += len(steps)
+            losses += np.asarray(loss)
+            right += np.asarray(hits)
+        return losses / len(rows), right / len(rows)
+
+    def score(self, rows: Indexes) -> tuple[NDArray[Any], NDArray[Any]]:
+        """Each member's mean loss, and the (members, rows) predictions."""
+        scores = [
+            self._score(self._state[0], self._wiring, bank, kernels.Batches(*batch))
+            for bank, places, chunk in self.bank.chunks(rows, self._scored)
+            for batch in zip(*self._batches(places, chunk, self._scored), strict=True)
+        ]
+        losses = np.sum([np.asarray(loss) for loss, _ in scores], axis=0, dtype=np.float64)
+        predictions = np.concatenate([np.asarray(guesses) for _, guesses in scores], axis=1)
+        return losses / len(rows), predictions[:, : len(rows)]
+
+    def _batches(self, places: Indexes, rows: Indexes, size: int) -> kernels.Batches:
+        padding = np.full(-len(rows) % size, -1, np.int32)
+        return kernels.Batches(
+            np.concatenate([places, padding * 0]).reshape(-1, size),
+            np.concatenate([self._labels[rows], padding]).reshape(-1, size),
+        )
+
+    def weights(self) -> list[Arrays]:
+        return [numbered("weights", arrays) for arrays in self._unstacked(self._state[0])]
+
+    def save(self) -> list[Arrays]:
+        states: list[Arrays] = [{"steps": np.array(self._steps)} for _ in range(self._size)]
+        for part, stacked in zip(_PARTS, self._state, strict=True):
+            for state, arrays in zip(states, self._unstacked(stacked), strict=True):
+                state |= numbered(part, arrays)
+        return states
+
+    def restore(self, states: Sequence[Arrays]) -> None:
+        self._steps = int(states[0]["steps"])
+        self._state = [
+            self._stacked([in_order(part, state) for state in states]) for part in _PARTS
+        ]
+
+    def _stacked(self, members: list[list[Floats]]) -> list[backend.Tensor]:
+        """Each member's arrays in Keras's layout, as the cohort's parameters."""
+        kernel, *rest = (np.stack(arrays) for arrays in zip(*members, strict=True))
+        slots = kernel.reshape(self._size, self._positions, self._width, -1).transpose(0, 2, 3, 1)
+        slots = slots.reshape(self._size * self._width, -1, self._positions)
+        stacked = [slots[block].reshape(len(block), -1, self._positions) for block in self._blocks]
+        stacked += [np.atleast_3d(a) if a.ndim == 2 else a.transpose(0, 2, 1) for a in rest]
+        return [ops.convert_to_tensor(np.ascontiguousarray(array)) for array in stacked]
+
+    def _unstacked(self, stacked: list[backend.Tensor]) -> list[list[Floats]]:
+        arrays = [np.asarray(tensor) for tensor in stacked]
+        blocks, rest = arrays[: len(self._blocks)], arrays[len(self._blocks) :]
+        units = rest[0].shape[1]
+        slots = np.concatenate([block.reshape(-1, units, self._positions) for block in blocks])
+        kernel = slots[self._places].transpose(0, 3, 1, 2).reshape(self._size, -1, units)
+        rest = [a.transpose(0, 2, 1) if index % 2 else a[..., 0] for index, a in enumerate(rest)]
+        return [list(member) for member in zip(kernel, *rest, strict=True)]
+
+
+def _indexes(values: Any) -> backend.Tensor:
+    return ops.convert_to_tensor(np.ascontiguousarray(values, np.int32))

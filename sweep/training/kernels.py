@@ -1,0 +1,145 @@
+"""The arithmetic of a cohort of dense classifiers, written once in `keras.ops`.
+
+Members share channels, so the first layer is one wide product for each channel, over all the
+members that use it. Each (member, channel) pair is a *slot*. Channels with equally many slots form
+a *block*, which is one batched product. Activations are (members, units, batch): with the batch
+last, the softmax vectorises however few classes there are.
+
+Parameters are a flat list: one (channels, slots x units, positions) kernel for each block, the
+first layer's bias, then the (members, units, inputs) kernel and the bias of each later layer.
+"""
+
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from sweep.training import backend
+from sweep.training.backend import Tensor
+
+ops = backend.keras().ops
+
+BETA_1, BETA_2, EPSILON = 0.9, 0.999, 1e-7
+"""The defaults of `keras.optimizers.Adam`."""
+
+
+class Wiring(NamedTuple):
+    channels: list[Tensor]
+    """For each block, (channels,): which channels of the bank it reads."""
+    members: list[Tensor]
+    """For each block, (channels x slots,): the member that each slot belongs to."""
+    slots: Tensor
+    """(channels of a member, members): each member's slots, counted across the blocks."""
+
+
+class Batches(NamedTuple):
+    """Each (steps, batch). A short last batch is padded with rows that have label -1."""
+
+    rows: Tensor
+    labels: Tensor
+
+
+def _forward(
+    parameters: list[Tensor], wiring: Wiring, bank: Tensor, rows: Tensor
+) -> tuple[list[Tensor], list[Tensor]]:
+    """Each block's (channels, batch, positions) inputs, and every layer's activations."""
+    blocks = len(wiring.channels)
+    bias, *later = parameters[blocks:]
+    _, count, positions = bank.shape
+    flat = ops.reshape(bank, (-1, positions))
+    inputs = [_take(flat, channels[:, None] * count + rows) for channels in wiring.channels]
+    partial = ops.concatenate(
+        [
+            ops.reshape(ops.einsum("cup,cbp->cub", kernel, x), (-1, bias.shape[1], rows.shape[0]))
+            for kernel, x in zip(parameters[:blocks], inputs, strict=True)
+        ]
+    )
+    layers = [sum((_take(partial, slots) for slots in ops.unstack(wiring.slots)), bias)]
+    for kernel, bias in zip(later[::2], later[1::2], strict=True):
+        layers[-1] = ops.relu(layers[-1])
+        layers.append(ops.matmul(kernel, layers[-1]) + bias)
+    return inputs, layers
+
+
+def _take(array: Tensor, indexes: Tensor) -> Tensor:
+    return ops.take(array, indexes, axis=0)
+
+
+def _judge(logits: Tensor, labels: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Summed loss (members,), predictions (members, batch), and the mean loss's gradient."""
+    count = logits.shape[1]
+    classes = ops.arange(count, dtype="int32")[:, None]
+    real = ops.cast(labels >= 0, "float32")
+    truth = ops.cast(ops.equal(classes, labels), "float32")
+    shifted = logits - ops.max(logits, axis=1, keepdims=True)
+    odds = ops.exp(shifted)
+    total = ops.sum(odds, axis=1, keepdims=True)
+    loss = ops.sum((ops.log(total[:, 0]) - ops.sum(shifted * truth, axis=1)) * real, axis=1)
+    # The first class with the largest logit. XLA's own argmax does not vectorise on CPUs.
+    predictions = ops.min(ops.where(ops.equal(shifted, 0.0), classes, count - 1), axis=1)
+    return loss, predictions, (odds / total - truth) * (real / ops.sum(real))
+
+
+def _backward(
+    parameters: list[Tensor],
+    wiring: Wiring,
+    inputs: list[Tensor],
+    layers: list[Tensor],
+    delta: Tensor,
+) -> list[Tensor]:
+    later: list[Tensor] = []
+    kernels = parameters[len(inputs) + 1 :: 2]
+    for kernel, below in reversed(list(zip(kernels, layers[:-1], strict=True))):
+        slope = ops.einsum("mub,mib->mui", delta, below)
+        later = [slope, ops.sum(delta, axis=2, keepdims=True), *later]
+        delta = ops.where(below > 0, ops.einsum("mui,mub->mib", kernel, delta), 0.0)
+    first = [
+        ops.matmul(ops.reshape(_take(delta, members), (x.shape[0], -1, x.shape[1])), x)
+        for members, x in zip(wiring.members, inputs, strict=True)
+    ]
+    return [*first, ops.sum(delta, axis=2, keepdims=True), *later]
+
+
+def _train(
+    state: list[list[Tensor]], wiring: Wiring, bank: Tensor, batches: Batches, rates: Tensor
+) -> tuple[list[list[Tensor]], Tensor, Tensor]:
+    """One Adam step for each batch. `state` is the parameters and their two moments.
+
+    Returns the new state, and each member's summed loss and count of right answers.
+    """
+
+    def step(index: Tensor, carried: Any) -> Any:
+        (parameters, means, squares), losses, right = carried
+        labels = _take(batches.labels, index)
+        inputs, layers = _forward(parameters, wiring, bank, _take(batches.rows, index))
+        loss, predictions, delta = _judge(layers[-1], labels)
+        slopes = _backward(parameters, wiring, inputs, layers, delta)
+        means = [m + (g - m) * (1 - BETA_1) for m, g in zip(means, slopes, strict=True)]
+        squares = [v + (g * g - v) * (1 - BETA_2) for v, g in zip(squares, slopes, strict=True)]
+        rate = _take(rates, index)
+        parameters = [
+            w - m * rate / (ops.sqrt(v) + EPSILON)
+            for w, m, v in zip(parameters, means, squares, strict=True)
+        ]
+        hits = ops.sum(ops.cast(ops.equal(predictions, labels), "int32"), axis=1)
+        return [parameters, means, squares], losses + loss, right + hits
+
+    members = wiring.slots.shape[1]
+    start = (state, ops.zeros(members, "float32"), ops.zeros(members, "int32"))
+    return ops.fori_loop(0, rates.shape[0], step, start)  # type: ignore[no-any-return]
+
+
+def _score(
+    parameters: list[Tensor], wiring: Wiring, bank: Tensor, batch: Batches
+) -> tuple[Tensor, Tensor]:
+    """The summed loss and the predictions on a single batch."""
+    _, layers = _forward(parameters, wiring, bank, batch.rows)
+    return _judge(layers[-1], batch.labels)[:2]
+
+
+@lru_cache(maxsize=8)
+def compiled(shapes: object) -> tuple[Callable[..., Any], Callable[..., Any]]:
+    """The training and scoring functions. Caching by `shapes` lets old programs be freed."""
+    return (
+        backend.compiled(lambda *arguments: _train(*arguments)),
+        backend.compiled(lambda *arguments: _score(*arguments)),
+    )

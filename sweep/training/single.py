@@ -1,0 +1,101 @@
+"""One classifier of any kind, trained by Keras's own `fit`."""
+
+import contextlib
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+import filters
+from sweep.training import backend, models
+from sweep.training.bank import Bank
+from sweep.training.jobs import Arrays, Floats, Indexes, Training, in_order, numbered
+
+keras = backend.keras()
+
+_STEPS_AT_ONCE = 16
+"""Enough to hide Python's share of a step, and few enough to notice Ctrl-C."""
+
+
+class Single:
+    """Has the methods of a `Cohort`, with one member."""
+
+    def __init__(
+        self,
+        training: Training,
+        labels: Indexes,
+        open_bank: Callable[..., Bank],
+    ) -> None:
+        inputs, recipe = training.inputs, training.recipe
+        self._labels, self._batch = labels, recipe.batch_size
+        rows, columns, bands = inputs.view.grid(training.image_shape)
+        shape = (rows, columns, bands * len(inputs.channels))
+        signs = np.array(inputs.signs, np.float32)
+
+        def arrange(values: Floats) -> Floats:
+            return np.multiply(values.transpose(1, 2, 0), signs, order="C").reshape(-1, *shape)
+
+        self.bank = open_bank(inputs.channels, arrange)
+        # Keras keeps every model's graph alive unless told otherwise.
+        keras.backend.clear_session()
+        self._layer = None
+        head_shape = shape
+        if inputs.learning:
+            self._layer = filters.QuantumFilter(inputs.learning, trainable=True)
+            pixels = keras.Input(shape)
+            features = self._layer(pixels)
+            head_shape = tuple(features.shape[1:])
+        classes, seed = len(training.split.classes), training.split.seed
+        self._head = models.build(recipe.classifier, head_shape, classes, seed)
+        self._logits = models.gives_logits(self._head, head_shape)
+        self._model = keras.Model(pixels, self._head(features)) if self._layer else self._head
+        models.compile_for_fit(
+            self._model, self._logits, recipe.learning_rate, steps_per_execution=_STEPS_AT_ONCE
+        )
+        self._model.optimizer.build(self._model.trainable_variables)
+
+    def train(self, rows: Indexes) -> tuple[NDArray[Any], NDArray[Any]]:
+        totals = np.zeros((2, 1))
+        for features, places, chunk in self.bank.chunks(rows, self._batch):
+            history = self._model.fit(
+                features[places], self._labels[chunk], self._batch, shuffle=False, verbose=0
+            ).history
+            totals += np.array([history["loss"], history["accuracy"]]) * len(chunk)
+        return totals[0] / len(rows), totals[1] / len(rows)
+
+    def score(self, rows: Indexes) -> tuple[NDArray[Any], NDArray[Any]]:
+        batch = max(self._batch, 128)
+        scores = np.concatenate(
+            [
+                self._model.predict(features[places], batch, verbose=0)
+                for features, places, _ in self.bank.chunks(rows, batch)
+            ]
+        )
+        losses = keras.losses.sparse_categorical_crossentropy(
+            self._labels[rows], scores, from_logits=self._logits
+        )
+        return np.mean(losses, dtype=np.float64, keepdims=True), scores.argmax(axis=1)[None]
+
+    def trained_filter(self) -> str | None:
+        return self._layer.current_filter().text if self._layer else None
+
+    def weights(self) -> list[Arrays]:
+        arrays = numbered("weights", self._head.get_weights())
+        # The architecture lets `qpf export` rebuild a user's model without its code. A model that
+        # Keras cannot serialise still trains.
+        with contextlib.suppress(NotImplementedError, TypeError, ValueError):
+            arrays["config"] = np.frombuffer(self._head.to_json().encode(), np.uint8)
+        return [arrays]
+
+    def save(self) -> list[Arrays]:
+        return [numbered("variables", [variable.numpy() for variable in self._variables()])]
+
+    def restore(self, states: Sequence[Arrays]) -> None:
+        values = in_order("variables", states[0])
+        for variable, value in zip(self._variables(), values, strict=True):
+            variable.assign(value)
+
+    def _variables(self) -> list[Any]:
+        """Weights, the optimiser's moments, and the state of random layers such as dropout."""
+        return [*self._model.variables, *self._model.optimizer.variables]

@@ -1,0 +1,23 @@
+"""What a seed decides: the first weights of a dense stack, and the order of the images."""
+
+import itertools
+from collections.abc import Sequence
+
+import numpy as np
+
+from sweep.training.jobs import Floats, Indexes
+
+
+def first_weights(seed: int, sizes: Sequence[int]) -> list[Floats]:
+    """Glorot-uniform kernels and zero biases in Keras's layout, for layers of these `sizes`."""
+    random = np.random.default_rng([0, seed])
+    weights = []
+    for inputs, units in itertools.pairwise(sizes):
+        limit = np.sqrt(6 / (inputs + units))
+        weights += [random.uniform(-limit, limit, (inputs, units)), np.zeros(units)]
+    return [array.astype(np.float32) for array in weights]
+
+
+def image_order(seed: int, epoch: int, count: int) -> Indexes:
+    """The shuffle of `count` training images for an epoch, counted from 0."""
+    return np.random.default_rng([1, seed, epoch]).permutation(count).astype(np.int32)

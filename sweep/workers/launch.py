@@ -1,0 +1,65 @@
+"""Choosing the pool for a sweep, and starting it while the driver gets on with planning."""
+
+import contextlib
+from concurrent.futures import Future, ThreadPoolExecutor
+from types import TracebackType
+from typing import Self
+
+from sweep.data import Dataset
+from sweep.options import Options
+from sweep.workers import allocation, runtime
+from sweep.workers.pool import Pool, ThisProcess
+
+
+class Launcher:
+    """Ray lives in a thread of its own, from start to shutdown.
+
+    There it cannot take over the SIGTERM handler or be left half started by Ctrl-C. The thread must
+    last, because Linux ends Ray's processes when the thread that started them ends, which is also
+    what clears them away after `kill -9`.
+    """
+
+    def __init__(self, options: Options, datasets: list[Dataset]) -> None:
+        self._options, self._datasets = options, datasets
+        self._thread = ThreadPoolExecutor(1, thread_name_prefix="ray")
+        self._running = contextlib.ExitStack()
+        self._pool: Future[Pool] | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self, kind: type | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        with self._thread:
+            self._thread.submit(self._running.close).result()
+
+    def begin(self, most: int) -> None:
+        """Start at most `most` workers in the background, unless that has been done."""
+        if self._pool is None and self._options.workers != 0:
+            self._pool = self._thread.submit(self._start_ray, most)
+
+    def pool(self, most: int) -> Pool:
+        self.begin(most)
+        if self._pool:
+            return self._pool.result()
+        _, host_bytes = allocation.local_share(self._options, self._datasets, 1)
+        return ThisProcess(self._datasets, self._options.device, host_bytes)
+
+    def _start_ray(self, most: int) -> Pool:
+        options, host_bytes = self._options, None
+        ours = not runtime.already_running()
+        if ours and options.address:
+            self._running.enter_context(runtime.joined(options.address))
+        elif ours:
+            most, host_bytes = allocation.local_share(options, self._datasets, most)
+            gpus = options.device != "cpu"
+            self._running.enter_context(
+                runtime.private(most, gpus, allocation.data_bytes(self._datasets))
+            )
+        # Only now: Ray reads some of its settings from the environment when it is imported.
+        from sweep.workers.ray_pool import RayPool
+
+        pool = RayPool(options, self._datasets, most, host_bytes)
+        self._running.callback(pool.close)
+        return pool

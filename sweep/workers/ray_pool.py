@@ -1,0 +1,180 @@
+"""A pool of Ray actors that follows the cluster's size and replaces workers that die or hang."""
+
+import itertools
+import logging
+import os
+import sys
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import ray
+from ray.exceptions import RayError
+
+import sweep
+from filters.errors import InputError
+from sweep.data import Dataset
+from sweep.options import Options
+from sweep.planning.cohorts import Capacity
+from sweep.training import backend
+from sweep.training.jobs import Ended, Event, Job
+from sweep.workers import actor, allocation
+from sweep.workers.pool import Failed, capacity_of, no_gpu_error
+
+log = logging.getLogger(__name__)
+
+_POLL_S = 0.2
+_RESIZE_EVERY_S = 2
+_MOST_FAILED_STARTS = 3
+_SINGLES_PER_LIFE = 25
+"""Keras leaks with every model that it builds, so a worker is replaced after this many."""
+
+
+@dataclass
+class _Slot:
+    handle: Any
+    awaited: Any
+    """The reference of its start, the generator of its job, or None when it is idle."""
+    started: bool = False
+    job: Job | None = None
+    singles: int = 0
+    heard: float = field(default_factory=time.monotonic)
+
+
+class RayPool:
+    def __init__(
+        self, options: Options, datasets: list[Dataset], most: int, host_bytes: int | None
+    ) -> None:
+        """Starts up to `most` workers. Without `host_bytes`, they share their nodes' memory."""
+        self._options, self._most, self._host_bytes = options, most, host_bytes
+        self._timeout = options.timeout
+        self._gpu = options.device != "cpu" and ray.cluster_resources().get("GPU", 0) >= 1
+        if options.device == "gpu" and not self._gpu:
+            raise no_gpu_error()
+        ray.cloudpickle.register_pickle_by_value(actor)
+        self._class = ray.remote(actor.Worker)
+        self._slots: dict[int, _Slot] = {}
+        self._numbers = itertools.count()
+        self._device: backend.Device | None = None
+        self._failed_starts = 0
+        self._resized = 0.0
+        self._resize()
+        self._data = {d.digest: (ray.put(d.images), ray.put(d.labels)) for d in datasets}
+
+    def close(self) -> None:
+        for number in list(self._slots):
+            self._remove(number)
+
+    def capacity(self) -> Capacity:
+        while self._device is None:
+            self.poll()
+        return capacity_of(self._device, len(self._slots), self._host_bytes or self._node_share())
+
+    def idle(self) -> Mapping[int, Job | None]:
+        return {number: slot.job for number, slot in self._slots.items() if slot.awaited is None}
+
+    def submit(self, worker: int, job: Job) -> None:
+        slot = self._slots[worker]
+        slot.awaited = slot.handle.run.remote(job, *self._data[job.trainings[0].data_id])
+        slot.job, slot.heard = job, time.monotonic()
+        slot.singles += not job.trainings[0].recipe.in_cohorts
+
+    def poll(self) -> list[tuple[Job, Event | Failed]]:
+        if time.monotonic() - self._resized > _RESIZE_EVERY_S:
+            self._resize()
+        busy = {slot.awaited: n for n, slot in self._slots.items() if slot.awaited is not None}
+        if not busy:
+            time.sleep(_POLL_S)
+            return []
+        ready = ray.wait(list(busy), timeout=_POLL_S)[0]
+        ready = ready and ray.wait(list(busy), num_returns=len(busy), timeout=0)[0]
+        events = []
+        for awaited, number in busy.items():
+            slot = self._slots.get(number)
+            if slot and not slot.started and awaited in ready:
+                self._on_start(number, slot)
+            elif slot and slot.job and (event := self._hear(number, slot, awaited in ready)):
+                events.append((slot.job, event))
+        return events
+
+    def _hear(self, number: int, slot: _Slot, ready: bool) -> Event | Failed | None:
+        silence = time.monotonic() - slot.heard
+        if not ready:
+            if silence < self._timeout:
+                return None
+            self._remove(number)
+            # If it was only slow, the next attempt has time enough.
+            self._timeout = min(2 * self._timeout, 8 * self._options.timeout)
+            return Failed(f"The worker finished no epoch in {silence:.0f} s.", worker_lost=True)
+        try:
+            event: Event | Failed = ray.get(next(slot.awaited))
+        except RayError as error:
+            self._remove(number)
+            return Failed(f"The worker died: {_last_line(error)}", worker_lost=True)
+        slot.heard = time.monotonic()
+        if isinstance(event, Ended | Failed):
+            slot.awaited = None
+            if slot.singles >= _SINGLES_PER_LIFE:
+                self._remove(number)
+        return event
+
+    def _on_start(self, number: int, slot: _Slot) -> None:
+        try:
+            device, version = ray.get(slot.awaited)
+        except RayError as error:
+            self._failed_starts += 1
+            if self._failed_starts >= _MOST_FAILED_STARTS * len(self._slots):
+                raise InputError(
+                    f"Workers cannot start: {_last_line(error)} "
+                    "Every node needs this release of qpf-sweep installed."
+                ) from error
+            self._remove(number)
+            return
+        if version != sweep.__version__:
+            raise InputError(
+                f"A node has qpf-sweep {version}, but this is {sweep.__version__}. "
+                "Install one release on all of them."
+            )
+        if self._gpu and device.name != "gpu":
+            if self._options.device == "gpu":
+                raise no_gpu_error()
+            log.warning(
+                "There is a GPU, but Keras cannot use it, so this runs on the CPU. %s",
+                backend.INSTALL_CUDA,
+            )
+            self._gpu = False
+            self.close()
+            return
+        slot.started, slot.awaited = True, None
+        self._device, self._failed_starts = device, 0
+
+    def _resize(self) -> None:
+        """Start a worker for each core or GPU that has none, on nodes old and new."""
+        self._resized = time.monotonic()
+        units = int(ray.cluster_resources().get("GPU" if self._gpu else "CPU", 0))
+        wanted = min(self._most, units if self._gpu else self._options.workers or max(units, 1))
+        # On a cluster the cores left over are other people's. Here they are ours to use.
+        threads = max(1, allocation.cores() // max(wanted, 1)) if self._host_bytes else 1
+        folders = [str(Path.cwd()), str(Path(sys.argv[0]).resolve().parent)]
+        for _ in range(wanted - len(self._slots)):
+            needs = {"num_cpus": 0, "num_gpus": 1} if self._gpu else {"num_cpus": 1}
+            handle = self._class.options(**needs).remote()
+            name = os.environ.get("KERAS_BACKEND")
+            start = handle.start.remote(folders, name, threads, self._gpu)
+            self._slots[next(self._numbers)] = _Slot(handle, start)
+
+    def _remove(self, number: int) -> None:
+        ray.kill(self._slots.pop(number).handle)
+        self._resized = 0.0
+
+    def _node_share(self) -> int:
+        unit = "GPU" if self._gpu else "CPU"
+        nodes = [n["Resources"] for n in ray.nodes() if n["Alive"] and n["Resources"].get(unit)]
+        least = min((self._options.memory or n["memory"]) / n[unit] for n in nodes)
+        return max(int(least) - allocation.WORKER_BYTES, allocation.LEAST_WORKING_BYTES)
+
+
+def _last_line(error: BaseException) -> str:
+    return str(error).strip().splitlines()[-1][:300]
