@@ -3,12 +3,12 @@
 from dataclasses import dataclass, replace
 from itertools import islice, product
 
+from filters.controls import CONTROLS
 from filters.drawing import draw
 from filters.filter import Filter
 from filters.gates import Circuit
-from filters.polynomial import Polynomial
 from filters.program import Program
-from filters.shortening import MAX_EXAMINED_GATES, idle_positions, shortest, without
+from filters.shortening import can_simplify, idle_positions, shortest, without
 from filters.text import format_circuits
 
 _EQUIVALENTS_SHOWN = 4
@@ -41,6 +41,8 @@ class Explanation:
             scope = "among CNOT and its own gates" if self.proven else "not proven shortest"
             lines.append(f"Gates with no effect: {', '.join(self.idle_gates) or 'none'}")
             lines.append(f"Shortest equivalent circuit: {self.shortest} ({scope})")
+        elif self.text not in CONTROLS:
+            lines.append("Not simplified: that needs a short gate list and short Pauli formulas.")
         if self.equivalents:
             lines.append("Also equivalent (the same channels up to order and sign):")
             lines += [f"  {text}" for text in self.equivalents]
@@ -52,11 +54,7 @@ def explain(f: Filter) -> Explanation:
     basics = Explanation(f.text, draw(f), f.formulas, f.layout, f.closed_form)
     exact = f.with_view(replace(f.view, shots=0))
     circuits: list[Circuit] = [part for part in f.parts if not isinstance(part, Program)]
-    if (
-        f.kind == "control"
-        or not all(isinstance(channel.form, Polynomial) for channel in exact.channels)
-        or max(map(len, circuits)) > MAX_EXAMINED_GATES
-    ):
+    if f.kind == "control" or not exact.closed_form or not can_simplify(circuits, exact.view):
         return basics
     idle, searches, offset = [], [], 1
     for circuit in circuits:

@@ -49,15 +49,14 @@ def transfer_matrix(name: str, angles: tuple[float, ...], wires: int, noise: str
         raise NoShortForm
     with qml.QueuingManager.stop_recording():
         operation = Gate(name, tuple(range(wires)), angles).operation()
-        matrix: Array = _pulled_back([qml.matrix(operation, wire_order=range(wires))], wires)
+        matrix = _pulled_back([qml.matrix(operation, wire_order=range(wires))], wires)
         if noise != "none":
             kind, probability = split_setting(noise)
             kraus = getattr(qml, NOISE_CHANNELS[kind])(probability, wires=0).kraus_matrices()
             matrix = reduce(np.kron, [_pulled_back(kraus, 1)] * wires) @ matrix
     # Exact zeros and ones keep Clifford circuits exact, so that they share cached steps.
-    whole = matrix.round()
-    np.copyto(matrix, whole, where=abs(matrix - whole) < NEGLIGIBLE)
-    return matrix
+    snapped: Array = np.where(abs(matrix - matrix.round()) < NEGLIGIBLE, matrix.round(), matrix)
+    return snapped
 
 
 def pull_back(word: int, circuit: Circuit, noise: str) -> Expansion:
@@ -99,8 +98,8 @@ def _moves(gate: Gate, noise: str) -> tuple[int, dict[int, list[tuple[int, float
 def _pulled_back(kraus: list[Array], wires: int) -> Array:
     words = _word_matrices(wires)
     pulled = np.sum([operator.conj().T @ words @ operator for operator in kraus], axis=0)
-    traces: Array = pulled.reshape(len(words), -1) @ words.reshape(len(words), -1).conj().T
-    return traces.real / (1 << wires)
+    traces = pulled.reshape(len(words), -1) @ words.reshape(len(words), -1).conj().T
+    return np.asarray(traces.real / 2**wires)
 
 
 @cache

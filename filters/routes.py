@@ -26,17 +26,21 @@ def circuit_channels(part: Part, view: View, owner: str) -> list[Signed]:
     """A circuit's channels with their signs. `owner` names it where they cannot be shared."""
     if not view.counts_outcomes:
         with suppress(NoShortForm):
-            circuit = product_circuit(part, view)
-            return [
-                expansion_channel(pull_back(word, circuit, view.noise), view)
-                for word in packed_words(view.readout, view.wires)
-            ]
+            return pauli_channels(product_circuit(part, view), view)
     source = _source(part, view, owner, simulate=False)
     if _has_table(part, view):
         # Any function of a few bits is a polynomial in their signs, so it can be shared after all.
         values, index = source.table(bit_patterns(view.pixels)[:, None].astype(np.float32))
         return [shared_channel(p, view) for p in interpolate(values[:, index[0]], view.encoding)]
     return _own_channels(source, _formulas(part, view, owner), view, owner)
+
+
+def pauli_channels(circuit: Circuit, view: View) -> list[Signed]:
+    """The measured words' exact expectations as closed forms. Raises `NoShortForm`."""
+    return [
+        expansion_channel(pull_back(word, circuit, view.noise), view)
+        for word in packed_words(view.readout, view.wires)
+    ]
 
 
 def simulated_channels(part: Part, view: View, owner: str) -> list[Signed]:

@@ -1,16 +1,19 @@
 """Find the gates that do nothing, and shorter circuits with the same channels."""
 
 import math
+from contextlib import suppress
 from itertools import combinations, permutations
 from typing import NamedTuple
 
 from filters.filter import class_of
 from filters.gates import Circuit, Gate
-from filters.pauli import Expansion, NoShortForm, step
-from filters.routes import circuit_channels, expansion_channel, packed_words
+from filters.pauli import Expansion, NoShortForm, pull_back, step
+from filters.routes import expansion_channel, packed_words, pauli_channels
 from filters.view import View
 
-MAX_EXAMINED_GATES = 100
+# Dropping each gate in turn costs about gates squared times Pauli terms.
+_MAX_COST = 5_000_000
+_MAX_GATES = 200
 _MAX_PAIRED_GATES = 30
 # Pauli terms that one search may pull through gates: a second or two.
 _SEARCH_BUDGET = 150_000
@@ -23,9 +26,24 @@ class Shortest(NamedTuple):
     proven: bool
 
 
+def can_simplify(circuits: list[Circuit], view: View) -> bool:
+    """Whether the circuits' measured words can be pulled back often enough, within seconds."""
+    if view.counts_outcomes or max(map(len, circuits)) > _MAX_GATES:
+        return False
+    try:
+        cost = sum(
+            len(circuit) ** 2 * len(pull_back(word, circuit, view.noise))
+            for circuit in circuits
+            for word in packed_words(view.readout, view.wires)
+        )
+    except NoShortForm:
+        return False
+    return cost <= _MAX_COST
+
+
 def idle_positions(circuit: Circuit, view: View) -> list[int]:
     """Positions of gates that can all be dropped without changing any output."""
-    outputs = circuit_channels(circuit, view, "")
+    outputs = pauli_channels(circuit, view)
     idle: set[int] = set()
     while True:
         left = [i for i in reversed(range(len(circuit))) if i not in idle]
@@ -36,8 +54,9 @@ def idle_positions(circuit: Circuit, view: View) -> list[int]:
             trials += [(i, j) for i, j in pairs if {*circuit[i].wires} == {*circuit[j].wires}]
         before = len(idle)
         for trial in filter(idle.isdisjoint, trials):
-            if circuit_channels(without(circuit, [*idle, *trial]), view, "") == outputs:
-                idle.update(trial)
+            with suppress(NoShortForm):
+                if pauli_channels(without(circuit, [*idle, *trial]), view) == outputs:
+                    idle.update(trial)
         if len(idle) == before:
             return sorted(idle)
 
@@ -54,14 +73,14 @@ def shortest(circuit: Circuit, view: View, share: int = 1) -> Shortest:
     """
     kinds = dict.fromkeys([("CNOT", 2, ()), *((g.name, len(g.wires), g.angles) for g in circuit)])
     placements = sum(math.perm(view.wires, count) for _, count, _ in kinds)
-    if not circuit or view.counts_outcomes or placements > _SEARCH_BUDGET:
+    if not circuit or placements > _SEARCH_BUDGET:
         return Shortest([circuit], proven=not circuit)
     alphabet = [
         Gate(name, wires, angles)
         for name, count, angles in kinds
         for wires in permutations(range(view.wires), count)
     ]
-    target = class_of(circuit_channels(circuit, view, ""))
+    target = class_of(pauli_channels(circuit, view))
 
     def matches(state: tuple[Expansion, ...]) -> bool:
         return class_of([expansion_channel(expansion, view) for expansion in state]) == target

@@ -104,6 +104,6 @@ def _harmonics(name: str, wires: int, angles: int, noise: str) -> Array:
     inverse = np.linalg.inv(np.cos(np.outer(points, frequencies) - shifts))
     grid = product(points.tolist(), repeat=angles)
     samples = np.array([transfer_matrix(name, point, wires, noise) for point in grid])
-    fit = reduce(np.kron, [np.eye(1)] + [inverse] * angles)
-    series = np.tensordot(fit, samples, axes=1)
+    factors: list[Array] = [np.eye(1), *[inverse] * angles]
+    series = np.tensordot(reduce(np.kron, factors), samples, axes=1)
     return np.where(abs(series) > 1e-10, series, 0).astype(np.float32)
