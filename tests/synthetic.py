@@ -6,6 +6,7 @@ the filter's own, or change with the seed, and each training is a little lucky o
 
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from itertools import permutations, product
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,7 @@ from sweep.results.folder import Folder
 
 # With these, two 95% classifiers disagree on about 3% of images, and two seeds of one on about 1%.
 SHARED, OWN, RANDOM = 0.85, 0.135, 0.015
+_RISE = np.array([0.9, 0.96, 0.99, 1, 1])
 SETTINGS = {
     "encoding": "ry",
     "readout": "z",
@@ -50,7 +52,7 @@ def controls(accuracy=0.92):
     return [Line([name], accuracy, {"kind": "control"}) for name in ("raw", "identity")]
 
 
-def outcomes(rng, accuracies, seeds, images, luck=0.001):
+def outcomes(rng, accuracies, seeds, images, luck):
     """(lines, seeds, images): which images each training gets right. `luck` is an accuracy's SD."""
     accuracies = np.asarray(accuracies)[:, None]
     lucky = accuracies + luck * rng.standard_normal((len(accuracies), seeds))
@@ -68,10 +70,10 @@ def scores(labels, predictions):
     hits = np.bincount(labels, predictions == labels, count)
     labelled, predicted = np.bincount(labels), np.bincount(predictions, minlength=count)
     accuracy = hits.sum() / len(labels)
-    f1 = np.mean(2 * hits / (labelled + predicted))
-    return dict(zip(schema.METRICS, [accuracy, np.mean(hits / labelled), f1], strict=True)) | {
-        "loss": 1 - accuracy
-    }
+    f1 = (2 * hits / (labelled + predicted)).sum() / count
+    return dict(
+        zip(schema.METRICS, [accuracy, (hits / labelled).sum() / count, f1], strict=True)
+    ) | {"loss": 1 - accuracy}
 
 
 def append(parts, rows):
@@ -89,65 +91,58 @@ def sweep(
     test=1000,
     class_names=("0", "1", "2", "3"),
     subsets=("",),
+    per_class=None,
+    luck=0.001,
     metric="accuracy",
     random=0,
-    test_random=None,
+    test_random=0,
     **columns,
 ):
-    """Add one setting to the folder at `path`. `test_random` draws other test outcomes."""
+    """Add one setting to the folder at `path`.
+
+    `val` and `test` count the images of all classes. `per_class` draws that many of each class
+    afresh for each seed. `test_random` changes the test outcomes alone.
+    """
     folder = Folder.create(path)
     setting = setting or dataset
-    rngs = {"val": [random, 0], "test": [random, 1, test_random or 0]}
-    rngs = {part: np.random.default_rng(entropy) for part, entropy in rngs.items()}
-    sizes = {part: size for part, size in {"val": val, "test": test}.items() if size}
+    shared = SETTINGS | {"dataset": dataset, "data_id": dataset, "setting_id": setting}
+    shared |= {"kind": "quantum", "train_size": 5000, "val_size": val, "test_size": test}
+    shared |= {"device": "cpu", "versions": "keras 3.16.0, tensorflow 2.22.1"} | columns
+    rngs = {
+        "val": np.random.default_rng([random]),
+        "test": np.random.default_rng([random, 1, test_random]),
+    }
+    right = {
+        part: outcomes(rngs[part], [line.accuracy for line in lines], seeds, size, luck)
+        for part, size in {"val": val, "test": test}.items()
+        if size
+    }
     results, trainings, splits = [], [], []
-    for subset in subsets:
-        split_id = f"{setting}/{subset}"
+    for subset, seed in product(subsets, range(seeds)):
         classes = [*map(int, subset.split(","))] if subset else [*range(len(class_names))]
-        split = {"split_id": split_id, "classes": classes, "val_images": [], "val_labels": []}
-        labels, right = {}, {}
-        for part, size in sizes.items():
-            labels[part] = split[f"{part}_labels"] = np.arange(size) % len(classes)
-            place = np.arange(size) // len(classes) * len(class_names)
-            split[f"{part}_images"] = place + np.take(classes, labels[part])
-            right[part] = outcomes(rngs[part], [line.accuracy for line in lines], seeds, size)
-        splits.append(split)
+        split = {"split_id": f"{setting}/{subset}/{seed if per_class else ''}", "classes": classes}
+        split |= {"val_images": [], "val_labels": []}
+        for part in right:
+            pools = [np.arange(c, right[part].shape[2], len(class_names)) for c in classes]
+            if per_class:
+                pools = [rngs[part].choice(pool, per_class, replace=False) for pool in pools]
+            split[f"{part}_images"] = np.concatenate(pools)
+            split[f"{part}_labels"] = np.repeat(range(len(classes)), [*map(len, pools)])
+        if per_class or not seed:
+            splits.append(split)
         for index, line in enumerate(lines):
-            for seed in range(line.seeds or seeds):
-                training = {"training_id": f"{split_id}/{line.names[0]}/{seed}"}
-                row = {
-                    **training,
-                    **SETTINGS,
-                    "dataset": dataset,
-                    "data_id": dataset,
-                    "setting_id": setting,
-                    "split_id": split_id,
-                    "classes": subset,
-                    "seed": seed,
-                    "kind": "quantum",
-                    "class_id": f"class of {line.names[0]}",
-                    "train_accuracy": line.accuracy,
-                    "train_size": 5000,
-                    "val_size": val,
-                    "test_size": test,
-                    "majority_share": 1 / len(classes),
-                    "device": "cpu",
-                    "versions": "keras 3.16.0, tensorflow 2.22.1",
-                    **columns,
-                }
-                for part, truth in labels.items():
-                    correct = right[part][index, seed]
-                    predictions = np.where(correct, truth, (truth + 1) % len(classes))
-                    training[f"{part}_correct"] = np.packbits(correct).tobytes()
-                    training[f"{part}_predictions"] = predictions.astype("<u2").tobytes()
-                    row |= {f"{part}_{key}": v for key, v in scores(truth, predictions).items()}
-                for part in ("train", "val")[: len(sizes)]:
-                    curve = row[f"{part}_accuracy"] * (1 - 0.1 * np.linspace(1, 0, 5) ** 3)
-                    row |= {f"{part}_accuracy_curve": curve, f"{part}_loss_curve": 1 - curve}
-                trainings.append(training | {"split_id": split_id})
-                for name in line.names:
-                    trial = {"trial_id": f"{split_id}/{name}/{seed}", "filter": name}
-                    results.append(row | trial | {"gate_count": name.count("(")} | line.columns)
+            if seed >= (line.seeds or seeds):
+                continue
+            correct = {part: right[part][index, seed, split[f"{part}_images"]] for part in right}
+            training, row = _train(split, correct)
+            ids = {"training_id": f"{setting}/{subset}/{line.names[0]}/{seed}"}
+            ids["split_id"] = split["split_id"]
+            trainings.append(training | ids)
+            row |= shared | ids | {"classes": subset, "seed": seed}
+            row |= {"class_id": f"class of {line.names[0]}", "majority_share": 1 / len(classes)}
+            for name in line.names:
+                trial = {"trial_id": f"{setting}/{subset}/{name}/{seed}", "filter": name}
+                results.append(row | trial | {"gate_count": name.count("(")} | line.columns)
     append(folder.splits, splits)
     append(folder.trainings, trainings)
     append(folder.results, results)
@@ -165,8 +160,45 @@ def sweep(
     return path
 
 
+def _train(split, correct):
+    """A row of `trainings` and the outcome columns, from which images of each part were right."""
+    training, row = {}, {}
+    for part, right in correct.items():
+        truth = split[f"{part}_labels"]
+        predictions = np.where(right, truth, (truth + 1) % len(split["classes"]))
+        training[f"{part}_correct"] = np.packbits(right).tobytes()
+        training[f"{part}_predictions"] = predictions.astype("<u2").tobytes()
+        row |= {f"{part}_{name}": value for name, value in scores(truth, predictions).items()}
+    row["train_accuracy"] = 0.97
+    for part in ("train", "val")[: len(correct)]:
+        curve = row[f"{part}_accuracy"] * _RISE
+        row |= {f"{part}_accuracy_curve": curve, f"{part}_loss_curve": 1 - curve}
+    return training, row
+
+
 def _describe(folder, dataset, class_names):
     images = np.random.default_rng(0).integers(0, 256, (2, 8, 8, 1), np.uint8)
     row = {"data_id": dataset, "name": dataset, "description": f"Images from {dataset}"}
     row |= {"class_names": list(class_names), "shape": images.shape[1:], "scale": [0, 255]}
     append(folder.datasets, [row | {"sample_images": images.tobytes(), "sample_labels": [0, 1]}])
+
+
+def cnot_lines(effects):
+    """Every circuit of two CNOTs, with 92% accuracy plus the `effects` of its channels.
+
+    A CNOT multiplies its target's channel by its control's, and a squared factor drops out.
+    """
+    found = {}
+    for gates in product(permutations(range(4), 2), repeat=2):
+        pixels = [{wire} for wire in range(4)]
+        for control, target in gates:
+            pixels[target] = pixels[target] ^ pixels[control]
+        channels = sorted(" ".join(f"cos(pi x{i})" for i in sorted(own)) for own in pixels)
+        columns = {"channels": channels, "formulas": channels, "entropy": len(found) % 7 / 10}
+        columns["layout"] = ("diagonal", "vertical", "horizontal")[len(found) % 3]
+        accuracy = 0.92 + sum(effects.get(channel, 0) for channel in channels)
+        line = found.setdefault(tuple(channels), Line([], accuracy, columns))
+        line.names.append(" ".join(f"CNOT({control},{target})" for control, target in gates))
+    raw, identity = controls()
+    identity.columns["channels"] = [f"cos(pi x{i})" for i in range(4)]
+    return [*found.values(), raw, identity]

@@ -43,9 +43,8 @@ def render(
 
 def _csv(frame: pd.DataFrame) -> str:
     texts = {
-        name: frame[name].map(escape.spreadsheet)
-        for name in ("dataset", "filter", "setting")
-        if name in frame
+        str(name): frame[name].map(escape.spreadsheet)
+        for name in frame.select_dtypes(exclude=["number", "bool"])
     }
     return frame.assign(**texts).to_csv(index=False, lineterminator="\n").rstrip("\n")
 

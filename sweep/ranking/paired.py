@@ -27,13 +27,35 @@ class Differences:
     """Every line minus one reference line, over the units that both have. All are (lines,)."""
 
     mean: Floats
-    error: Floats
+    image_variance: Floats
+    seed_variance: Floats
+    """What whole trainings' luck adds to that."""
     freedom: Floats
+
+    @property
+    def error(self) -> Floats:
+        return np.sqrt(self.image_variance + self.seed_variance)
 
     def margin(self, comparisons: int) -> Floats:
         """Half widths of intervals of which `comparisons` hold together (Bonferroni)."""
-        margin: Floats = self.error * stdtrit(self.freedom, 1 - ALPHA / (2 * max(comparisons, 1)))
+        margin: Floats = self.error * self._quantile(ALPHA / max(comparisons, 1))
         return margin
+
+    def margin_by_rank(self, references: int) -> Floats:
+        """The same for lines that other images put in order, against each of several references.
+
+        That order knows nothing of these images, so the error rate may be shared out by it
+        (weighted Bonferroni). Shares of 1 / rank keep the leaders' intervals narrow.
+        """
+        shares = 1 / np.arange(1, len(self.mean) + 1)
+        rates = ALPHA / references * shares / shares.sum()
+        # A lucky training is lucky on both sets of images, so that part gets no such favour.
+        for_images, for_seeds = map(self._quantile, [rates, np.minimum(rates, rates.mean())])
+        return np.sqrt(for_images**2 * self.image_variance + for_seeds**2 * self.seed_variance)
+
+    def _quantile(self, rate: float | Floats) -> Floats:
+        quantile: Floats = stdtrit(self.freedom, 1 - rate / 2)
+        return quantile
 
 
 def differences(
@@ -50,13 +72,14 @@ def differences(
     interaction = ratio(seeds * ratio(by_cell, units**2) - over_images, seeds - 1, otherwise=0)
     seed_variance, seed_freedom = _seed_variance(by_seed)
     over_seeds = ratio(seed_variance, seeds)
-    variance = over_images + np.maximum(over_seeds - interaction, 0)
+    luck = np.maximum(over_seeds - interaction, 0)
     # One imagined disagreement, as in Agresti and Min's interval. Without it, two classifiers
     # that agree on thirty images would be declared exactly equal.
-    variance += 1 / max(images, 1) ** 2
+    over_images += 1 / max(images, 1) ** 2
+    variance = over_images + luck
     # Welch and Satterthwaite's degrees of freedom for a sum of variances.
     doubt = ratio(over_seeds**2, seed_freedom, otherwise=0) + variance**2 / max(images - 1, 1)
-    return Differences(mean(paired), np.sqrt(variance), np.maximum(ratio(variance**2, doubt), 1))
+    return Differences(mean(paired), over_images, luck, np.maximum(ratio(variance**2, doubt), 1))
 
 
 def _seed_variance(by_seed: Floats) -> tuple[Floats, Floats]:

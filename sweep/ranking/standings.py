@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 
 from filters.controls import CONTROLS, IDENTITY, RAW
 from filters.errors import InputError
+from sweep.ranking.blocks import Question
 from sweep.ranking.grid import Grid, mean, spread
-from sweep.ranking.images import ImageSums, Question, image_sums
+from sweep.ranking.images import ImageSums, image_sums
 from sweep.ranking.paired import Differences, differences
 from sweep.ranking.stored import SCORES, Location, Setting, Stored, load
 from sweep.results import schema
@@ -166,7 +167,11 @@ def _compare(standing: Standing, with_best: ImageSums, with_controls: ImageSums)
         if name in gains:
             other = classes != lines.at[name, "class_id"]
             gain, error = gains[name].mean, gains[name].error * other
-            margin = gains[name].margin((distinct - 1) * len(gains)) * other
+            margin = other * (
+                gains[name].margin_by_rank(len(gains))
+                if standing.part == "val"
+                else gains[name].margin((distinct - 1) * len(gains))
+            )
         column = gain_column(name)
         added |= {column: gain, f"{column}_low": gain - margin, f"{column}_high": gain + margin}
         added[f"{column}_se"] = error

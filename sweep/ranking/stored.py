@@ -19,7 +19,7 @@ Location = str | os.PathLike[str]
 
 SCORES = tuple(field.name for field in schema.OUTCOME if field.type == pa.float64())
 
-_VARIANT = ("trial_id", "filter", "kind", "class_id", "gate_count")
+_VARIANT = ("filter", "kind", "class_id", "gate_count")
 _TRAINING = ("classes", "seed", "split_id", "training_id", "majority_share", *SCORES)
 _SHARED = ("dataset", "data_id", "train_size", "val_size", "test_size", *schema.SETTINGS.names)
 
@@ -61,7 +61,7 @@ def load(
     wanted = {} if settings is None else {"setting_id": list(settings)}
     plan_columns = ["setting_id", "title", "metric", "command", "created"]
     plans = read(folders, "plans", plan_columns, **wanted).sort_by("created").to_pandas()
-    rows = read(folders, "results", ["setting_id", *_VARIANT, *_TRAINING], **wanted)
+    rows = read(folders, "results", ["setting_id", "trial_id", *_VARIANT, *_TRAINING], **wanted)
     # `identity` shares its class with circuits that cancel out, yet keeps a line of its own.
     line = pc.if_else(pc.equal(rows["kind"], "control"), rows["filter"], rows["class_id"])
     rows = rows.append_column("line", line)
@@ -81,7 +81,7 @@ def _first_of(rows: pa.Table, keys: list[str], columns: Sequence[str]) -> pd.Dat
     numbered = rows.select(keys).append_column("row", pa.array(np.arange(len(rows))))
     first = numbered.group_by(keys, use_threads=False).aggregate([("row", "min")])["row_min"]
     frame: pd.DataFrame = (
-        rows.select(list(dict.fromkeys([*keys, *columns]))).take(first).to_pandas()
+        rows.select(list(dict.fromkeys(["trial_id", *keys, *columns]))).take(first).to_pandas()
     )
     return frame
 
