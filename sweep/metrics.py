@@ -5,6 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+METRICS = ("accuracy", "balanced_accuracy", "macro_f1")
+CURVES = ("train_loss_curve", "train_accuracy_curve", "val_loss_curve", "val_accuracy_curve")
+
 
 def scores(labels: NDArray[Any], predictions: NDArray[Any], classes: int) -> dict[str, float]:
     """Accuracy, balanced accuracy and macro F1, as scikit-learn defines them.

@@ -19,6 +19,8 @@ from pydantic import (
     NonNegativeInt,
     PositiveInt,
     ValidationError,
+    ValidationInfo,
+    field_validator,
     model_validator,
 )
 
@@ -215,13 +217,33 @@ class Options(BaseModel):
         Field(gt=0),
         Flag(WHERE, "SECONDS", "Replace a worker that finishes no epoch for this long."),
     ] = 900
+    checkpoint_every: Annotated[
+        float, Field(ge=0), Flag(WHERE, "SECONDS", "How often a cohort saves its state.")
+    ] = 30
     tensorboard: Annotated[bool, Flag(WHERE, "", "Write the curves for TensorBoard.")] = False
     quiet: Annotated[bool, Flag(WHERE, "", "Print no progress.")] = False
+
+    @property
+    def has_space(self) -> bool:
+        """Listed filters replace the default space, but join one that is asked for."""
+        return not self.filter or bool(self.space or self.gates or self.depth)
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _true_is_not_one(cls, value: Any, about: ValidationInfo) -> Any:
+        if (
+            isinstance(value, bool)
+            and cls.model_fields[str(about.field_name)].annotation is not bool
+        ):
+            raise ValueError("This option takes a value, not true or false")
+        return value
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if self.space and (self.gates or self.depth):
             raise ValueError("--space names a whole space, so it takes no --gates or --depth.")
+        if self.sample and not self.has_space:
+            raise ValueError("--sample draws from a space, so it needs --gates or --space.")
         if self.shard and self.shard[0] >= self.shard[1]:
             index, count = self.shard
             raise ValueError(f"--shard {index}/{count}: shards are numbered 0 to {count - 1}.")
@@ -238,7 +260,7 @@ class Options(BaseModel):
         from_file = _read_spec(Path(spec)) if spec else {}
         # The options that choose circuits override as a group: --filter means only that filter.
         if given.keys() & {"space", "filter"}:
-            from_file = _without(from_file, "gates", "depth", "space", "filter")
+            from_file = _without(from_file, "gates", "depth", "space", "filter", "sample")
         elif given.keys() & {"gates", "depth"}:
             from_file = _without(from_file, "space", "filter")
         _check_names(given, "option")

@@ -89,7 +89,7 @@ def _run(options: Options) -> Ran:
 def _train(
     folder: Folder, options: Options, every_setting: list[Setting], plan: Plan, launcher: Launcher
 ) -> int:
-    collector = Collector(folder, plan)
+    collector = Collector(folder, plan, options.checkpoint_every)
     reused = collector.reuse()
     trainings = {key: training for key, training in plan.trainings.items() if key not in reused}
     counts = [f"{sum(column):,}" for column in zip(*plan.filters.values(), strict=True)]

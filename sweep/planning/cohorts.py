@@ -71,7 +71,7 @@ def memory(job: Job) -> int:
 def seconds(job: Job) -> float:
     """A rough time on one CPU core. It only orders jobs and gives `qpf plan` its estimate."""
     first, channels = job.trainings[0], channel_count(job.trainings)
-    images, weights = len(first.split.train), len(job.trainings) * _weights(first)
+    images, weights = len(first.split.train), len(job.trainings) * weight_count(first)
     steps = math.ceil(images / first.recipe.batch_size)
     values = images * channels * first.positions
     epoch = (2 * images + len(first.split.val)) * weights + values * _READ
@@ -84,7 +84,7 @@ def seconds(job: Job) -> float:
     return float(_UNIT_S * (epochs * epoch + passes * values * _FILTER))
 
 
-def _weights(training: Training) -> int:
+def weight_count(training: Training) -> int:
     inputs = training.positions * len(training.inputs.channels)
     sizes = (inputs, *(training.recipe.classifier.hidden or ()), len(training.split.classes))
     return sum(a * b for a, b in itertools.pairwise(sizes))
@@ -95,7 +95,7 @@ def _member_bytes(training: Training) -> int:
     units = sum(training.recipe.classifier.hidden or ()) + len(training.split.classes)
     batch = min(training.recipe.batch_size, len(training.split.train))
     activations = batch * len(training.inputs.channels) * (3 * units + training.positions)
-    return 4 * (16 * _weights(training) + activations)
+    return 4 * (16 * weight_count(training) + activations)
 
 
 def _cut(group: list[Training], copies: int, capacity: Capacity) -> list[list[int]]:

@@ -37,7 +37,7 @@ def sources(options: Options) -> dict[filters.View, Sources]:
         return [filters.View.of(**own | values) for values in chosen]
 
     usual = views(filters.View.of())
-    space = not options.filter or bool(options.space or options.gates or options.depth)
+    space = options.has_space
     listed: dict[filters.View, list[Any]] = {view: [] for view in usual if space}
     for item in options.filter:
         for view in views(item.view) if isinstance(item, filters.Filter) else usual:

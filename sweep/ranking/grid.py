@@ -18,6 +18,8 @@ class Grid:
     """(lines, units): positions in `trainings`, or -1 where a trial is not finished."""
     split_ids: list[str]
     """(units,)"""
+    subsets: Indexes
+    """(units,): a number for each class subset."""
     seeds: list[slice]
     """The units of each seed."""
 
@@ -32,7 +34,16 @@ class Grid:
         rows[lines.get_indexer(pd.Index(trainings["line"])), unit] = np.arange(len(trainings))
         starts = np.searchsorted(codes // len(subsets), np.arange(seed.max() + 2)).tolist()
         seeds = list(map(slice, starts, starts[1:]))
-        return cls(trainings, rows, trainings["split_id"].iloc[first].tolist(), seeds)
+        split_ids = trainings["split_id"].iloc[first].tolist()
+        return cls(trainings, rows, split_ids, subset[first], seeds)
+
+    def subsets_covered(self) -> Indexes:
+        """(lines,): in how many class subsets each line has a finished trial."""
+        covered = np.zeros((len(self.rows), self.subsets.max() + 1), bool)
+        lines, units = np.nonzero(self.rows >= 0)
+        covered[lines, self.subsets[units]] = True
+        counts: Indexes = covered.sum(axis=1)
+        return counts
 
     def scores(self, column: str) -> Floats:
         """(lines, units), NaN where a trial is not finished."""
@@ -40,7 +51,9 @@ class Grid:
 
     def by_seed(self, values: Floats) -> Floats:
         """(lines, units) -> (lines, seeds): the mean over class subsets."""
-        return np.stack([mean(values[:, units]) for units in self.seeds], axis=1)
+        starts, known = [units.start for units in self.seeds], np.isfinite(values)
+        totals = np.add.reduceat(np.where(known, values, 0), starts, axis=1)
+        return ratio(totals, np.add.reduceat(known, starts, axis=1, dtype=int))
 
 
 def mean(values: Floats) -> Floats:

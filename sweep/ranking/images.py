@@ -61,15 +61,18 @@ def _sums(block: Block, stored: dict[str, bytes]) -> tuple[Floats, Floats]:
     lost = np.zeros(paired.shape[:2], bool)
     by_cell = np.zeros(lost.shape)
     total = np.zeros((*lost.shape, block.images), np.float32)
-    cell = np.empty_like(total)
     for units in block.question.grid.seeds:
-        cell.fill(0)
+        cell: Floats = np.zeros(total.shape, np.float32)
         for unit in range(units.start, units.stop):
             shares, places, absent = block.shares(unit, stored)
             lost |= paired[..., unit] & (absent[:count, None] | absent[None, count:])
             difference = shares[None, count:] - shares[:count, None]
             difference[~paired[..., unit]] = 0
-            cell[..., places] += difference
+            if isinstance(places, slice):
+                # The only split, and so this seed's only unit. Most sweeps spend their time here.
+                cell = difference
+            else:
+                cell[..., places] += difference
         by_cell += np.vecdot(cell, cell)
         total += cell
     return np.where(lost, np.nan, np.vecdot(total, total)), np.where(lost, np.nan, by_cell)

@@ -23,8 +23,8 @@ def influence(metric: str, stored: Sequence[bytes], labels: Indexes) -> Floats:
     correct = np.unpackbits(joined, axis=1, count=len(labels)).astype(np.float32)
     if metric == "balanced_accuracy":
         return _balanced_accuracy(correct, labels)
-    correct -= correct.mean(axis=1, keepdims=True)
-    correct /= len(labels)
+    correct -= (np.bitwise_count(joined).sum(axis=1, keepdims=True) / len(labels)).astype("f4")
+    correct *= 1 / len(labels)
     return correct
 
 

@@ -78,7 +78,7 @@ def sheet(
         columns,
         control,
         [
-            f"{wording.finding(standing)} {wording.ties(standing)}".strip(),
+            f"{wording.finding(standing)} {wording.field(standing)}".strip(),
             f"{wording.legend(standing)} {wording.majority(standing)}",
         ],
         [*progress, *wording.cautions(standing)],

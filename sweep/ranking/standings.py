@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -35,11 +36,11 @@ class Standing:
     def score(self) -> str:
         return f"{self.part}_{self.metric}"
 
-    @property
+    @cached_property
     def controls(self) -> list[str]:
         return [name for name in CONTROLS if name in self.lines.index]
 
-    @property
+    @cached_property
     def filters(self) -> pd.DataFrame:
         return self.lines[self.lines["kind"] != "control"]
 
@@ -103,7 +104,7 @@ def _order(setting: Setting, metric: str) -> Standing:
     grid = Grid.of(setting.trainings, names.index)
     means = {column: mean(grid.scores(column)) for column in SCORES}
     part = "val" if np.isfinite(means[f"val_{metric}"]).any() else "test"
-    subsets = setting.trainings.groupby("line")["classes"].nunique()[names.index].to_numpy()
+    subsets = grid.subsets_covered()
     # Class pairs differ in difficulty, so a mean over only some of them must not lead. Rounding
     # makes equal counts of right answers tie, whichever seeds they came from. Then the lower loss
     # wins, then a control, then the shorter circuit.
@@ -123,7 +124,7 @@ def _order(setting: Setting, metric: str) -> Standing:
         "dataset": setting.shared["dataset"],
         "filter": names["filter"],
         "kind": names["kind"],
-        "variants": setting.variants["line"].value_counts()[names.index],
+        "variants": setting.variants["line"].value_counts().reindex(names.index),
         "seeds": np.isfinite(grid.by_seed(grid.scores(f"{part}_{metric}"))).sum(axis=1),
         **means,
         **spreads,

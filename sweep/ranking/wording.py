@@ -15,9 +15,16 @@ METRIC_NAMES = {
 }
 PART_NAMES = {"val": "validation", "test": "test"}
 
+_MANY_ERRORS = 6
+"""Standard errors in a half width. Only a lack of degrees of freedom makes it this many."""
+
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listed(items: Sequence[str], word: str = "and") -> str:
+    return f"{', '.join(items[:-1])} {word} {items[-1]}" if len(items) > 1 else items[0]
 
 
 def percent(fraction: float) -> str:
@@ -49,7 +56,7 @@ def finding(standing: Standing) -> str:
     if standing.filters.empty:
         return "Only controls have finished."
     best = standing.filters.iloc[0]
-    role = "is the best filter and " if len(standing.filters) > 1 else ""
+    role = "leads the filters and " if len(standing.filters) > 1 else ""
     score = f"{percent(best[f'test_{standing.metric}'])}% test {METRIC_NAMES[standing.metric]}"
     return f"{best['filter']} {role}reaches {score}{_verdict(best)}."
 
@@ -66,15 +73,28 @@ def _verdict(line: "pd.Series[Any]") -> str:
     )
 
 
-def ties(standing: Standing) -> str:
-    tied = standing.lines.iloc[1:].query("tied_with_best")
-    controls = tied.loc[tied["kind"] == "control", "filter"].tolist()
-    others = [count(len(tied) - len(controls), "filter")] * (len(tied) > len(controls))
-    leader = standing.lines.iloc[0]
-    lead = f"The control {leader['filter']} ranks first. " if leader["kind"] == "control" else ""
-    if tied.empty:
-        return f"{lead}Its lead is clear." if len(standing.lines) > 1 else ""
-    return f"{lead}Tied with it: {', '.join([*others, *controls])}."
+def field(standing: Standing) -> str:
+    """How the other lines stand beside the leader and the raw pixels."""
+    return f"{_ties(standing)} {_winners(standing)}".strip()
+
+
+def _ties(standing: Standing) -> str:
+    if len(standing.lines) < 2:
+        return ""
+    leader, *tied = standing.lines.index[standing.lines["tied_with_best"]].tolist()
+    others = [name for name in standing.controls if name in tied]
+    if filters := len(tied) - len(others):
+        others.insert(0, count(filters, "filter"))
+    subject = f"The control {leader}" if leader in standing.controls else "It"
+    relation = f"ties with {listed(others)}" if others else "is clearly ahead of the rest"
+    return f"{subject} {'ranks first and ' * (subject != 'It')}{relation}."
+
+
+def _winners(standing: Standing) -> str:
+    lows = standing.filters[f"{gain_column('raw')}_low"].dropna()
+    if len(lows) < 2:
+        return ""
+    return f"Clearly above raw pixels on test: {(lows > 0).sum():,} of {len(lows):,} filters."
 
 
 def majority(standing: Standing) -> str:
@@ -111,6 +131,11 @@ def cautions(standing: Standing) -> list[str]:
     if lines["class_subsets"].nunique() > 1:
         notes.append("Lines that lack some class pairs are ranked after the rest.")
     gain = gain_column("raw")
+    if ((lines[f"{gain}_high"] - lines[gain]) / lines[f"{gain}_se"]).median() > _MANY_ERRORS:
+        notes.append(
+            "Scores vary widely from seed to seed, and there are too few seeds to say how widely, "
+            "so the intervals are very wide. Add seeds, or train for more epochs."
+        )
     if "raw" not in standing.controls:
         notes.append("The raw control has not finished, so there are no gains over it.")
     elif lost := int((lines[gain].notna() & lines[f"{gain}_low"].isna()).sum()):

@@ -112,7 +112,8 @@ def predictors(figure: FigureBase, why: Why, metric: str) -> None:
             codes, levels = pd.factorize(x, sort=True)
             # Sideways jitter shows how many filters a level has.
             x = codes + np.random.default_rng(0).uniform(-0.2, 0.2, len(codes))
-            axes.set_xticks(range(len(levels)), [label(str(level), 10, 1) for level in levels])
+            ticks = [label(str(level), 10, 1) for level in levels]
+            axes.set_xticks(range(len(levels)), ticks, fontsize=8)
         axes.scatter(
             x, 100 * why.filters["score"], s=10, alpha=0.55, linewidths=0, rasterized=len(x) > 2000
         )
@@ -136,7 +137,7 @@ def confusion(figure: FigureBase, counts: pd.DataFrame) -> None:
         axes.set_xticks(range(len(names)), names, rotation=angle, fontsize=size)
         axes.set_yticks(range(len(names)), names, fontsize=size)
     if len(counts) <= _MOST_CLASS_NUMBERS:
-        for row, column in np.argwhere(shares >= 0.5):
+        for row, column in np.argwhere(shares > 0.5):
             share = shares[row, column]
             colour = "white" if share > 36 else "black"
             axes.text(

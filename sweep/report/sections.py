@@ -55,7 +55,7 @@ def section(
     return {
         "standing": standing,
         "finding": wording.finding(standing),
-        "ties": wording.ties(standing),
+        "field": wording.field(standing),
         "sheet": sheets.sheet(standing, progress, MOST_LINES),
         "aliases": _aliases(standing),
         "plots": _overview(stored, standing, gallery),
@@ -134,11 +134,11 @@ def _provenance(stored: Stored, standing: Standing) -> dict[str, Any]:
     settings = {
         name.replace("_", " "): setting.shared[name]
         for name in (*schema.SETTINGS.names, "train_size", "val_size", "test_size")
-        if setting.shared[name] not in (None, "")
+        if setting.shared[name]
     }
     commands = stored.plans.loc[stored.plans["setting_id"] == setting.id, "command"]
     return {
-        "settings": settings | {"setting id": setting.id},
+        "settings": settings,
         "software": used.group_by(used.column_names).aggregate([]).to_pylist(),
         "commands": commands.drop_duplicates().tolist(),
     }

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from sweep.ranking.standings import Standing
-from sweep.ranking.wording import METRIC_NAMES, count, percent, points
+from sweep.ranking.wording import METRIC_NAMES, count, listed, percent, points
 from sweep.report.why import Effects, Why
 
 PREDICTORS = {
@@ -25,20 +25,25 @@ def statements(why: Why, standing: Standing) -> list[str]:
     if why.effects:
         said.append(_channels(why.effects))
     if why.explained.get("layout", 0) >= _NEGLIGIBLE:
-        means = why.filters.groupby("layout")["score"].mean().sort_values(ascending=False)
-        listed = ", ".join(f"{layout} {percent(mean)}%" for layout, mean in means.items())
-        said.append(f"The mean score by layout is: {listed}.")
-    if why.entropy_range > 0.01:
-        said.append(
-            "Variants of one filter have exactly the same score, yet differ in entropy by up to "
-            f"{why.entropy_range:.2f} bits, so entropy alone cannot decide the score."
-        )
+        layouts = why.filters.groupby("layout")["score"].agg(["mean", "size"])
+        means = [
+            f"{layout} {percent(mean)}% ({count(size, 'filter')})"
+            for layout, mean, size in layouts.sort_values("mean", ascending=False).itertuples()
+        ]
+        said.append(f"By layout, the mean scores are {listed(means)}.")
+    if "entropy" in why.explained:
+        whole = why.filters["entropy"].max() - why.filters["entropy"].min()
+        if why.entropy_range > _NEGLIGIBLE * whole:
+            said.append(
+                "Variants of one filter have exactly the same score, yet differ in entropy by up "
+                f"to {why.entropy_range:.2g} bits. The filters themselves span {whole:.2g} bits."
+            )
     return [sentence for sentence in said if sentence]
 
 
 def _doubt(why: Why, standing: Standing) -> str:
     if standing.filters["tied_with_best"].all():
-        return "No filter can be told from the best, so the patterns below may be noise."
+        return "Every filter ties with the best, so patterns that have no interval may be noise."
     if why.agreement < _RELIABLE:
         return (
             f"Validation and test scores agree weakly (correlation {why.agreement:.2f}), so much "
@@ -53,9 +58,9 @@ def _predictors(why: Why, standing: Standing) -> str:
     useless = [PREDICTORS[name] for name, r2 in ordered if r2 < _NEGLIGIBLE]
     score = f"test {METRIC_NAMES[standing.metric]} among {count(len(why.filters), 'filter')}"
     if not useful:
-        return f"The {score} is not predicted by {_listed(useless, 'or')}." if useless else ""
-    rest = f" Under {_NEGLIGIBLE:.0%} is predicted by {_listed(useless, 'or')}." if useless else ""
-    return f"Of the variance in {score}, the share predicted is {_listed(useful)}.{rest}"
+        return f"The {score} is not predicted by {listed(useless, 'or')}." if useless else ""
+    rest = f" Under {_NEGLIGIBLE:.0%} is predicted by {listed(useless, 'or')}." if useless else ""
+    return f"Of the variance in {score}, the share predicted is {listed(useful)}.{rest}"
 
 
 def _channels(effects: Effects) -> str:
@@ -73,8 +78,4 @@ def _channels(effects: Effects) -> str:
 
 
 def _named(rows: pd.DataFrame) -> str:
-    return _listed([f"{name} ({points(gain)} points)" for name, gain in rows["effect"].items()])
-
-
-def _listed(items: list[str], word: str = "and") -> str:
-    return f"{', '.join(items[:-1])} {word} {items[-1]}" if len(items) > 1 else items[0]
+    return listed([f"{name} ({points(gain)} points)" for name, gain in rows["effect"].items()])

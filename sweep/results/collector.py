@@ -17,13 +17,14 @@ from sweep.results.parts import Parts
 from sweep.results.rows import Describer, split_row
 from sweep.training.jobs import Outcome
 
-_FLUSH_EVERY_S = 10
 _MOST_WAITING_ROWS = 50_000
 _MERGE_EVERY = 50
 
 
 class Collector:
-    def __init__(self, folder: Folder, plan: Plan) -> None:
+    def __init__(self, folder: Folder, plan: Plan, interval: float) -> None:
+        self.interval = interval
+        """Seconds between a cohort's checkpoints. Rows are stored more often."""
         self.checkpoints = Checkpoints(folder.path)
         self.checkpoints.drop(folder.trainings.keys() - plan.trainings.keys())
         self.failed: dict[str, str] = {}
@@ -70,7 +71,7 @@ class Collector:
 
     def flush_if_due(self) -> None:
         crowded = len(self._waiting[self._folder.results]) > _MOST_WAITING_ROWS
-        if crowded or time.monotonic() - self._flushed > _FLUSH_EVERY_S:
+        if crowded or time.monotonic() - self._flushed > min(self.interval / 3, 10):
             self.flush()
 
     def flush(self) -> None:

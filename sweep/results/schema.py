@@ -2,11 +2,12 @@
 
 import pyarrow as pa
 
+from sweep.metrics import CURVES as CURVES
+from sweep.metrics import METRICS as METRICS
+
 FORMAT = 1
 """Raise this, and migrate older folders, whenever a stored table changes its meaning."""
 
-METRICS = ("accuracy", "balanced_accuracy", "macro_f1")
-CURVES = ("train_loss_curve", "train_accuracy_curve", "val_loss_curve", "val_accuracy_curve")
 
 _text, _int, _float = pa.string(), pa.int64(), pa.float64()
 _indexes = pa.list_(pa.int32())

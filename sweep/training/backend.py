@@ -26,7 +26,7 @@ INSTALL_CUDA = (
 )
 
 _ALIGNMENT = 64
-_UNUSED_BY_TRAINING = ("matplotlib", "pandas", "scipy", "sklearn", "torch")
+_UNUSED_BY_TRAINING = ("matplotlib", "pandas", "sklearn", "torch")
 
 
 @dataclass(frozen=True)
@@ -45,8 +45,8 @@ def claim_process(threads: int, gpu: bool) -> None:
     if not gpu:
         # Ray leaves the GPUs visible to workers that were given none.
         os.environ.update(CUDA_VISIBLE_DEVICES="-1", JAX_PLATFORMS="cpu")
-    other = "tensorflow" if _chosen_name() == "jax" else "jax"
-    with _hidden(*_UNUSED_BY_TRAINING, other):
+    others = ("tensorflow",) if _chosen_name() == "jax" else ("jax", "scipy")
+    with _hidden(*_UNUSED_BY_TRAINING, *others):
         gc.disable()
         keras()
     gc.freeze()

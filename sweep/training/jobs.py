@@ -18,8 +18,6 @@ Floats = NDArray[np.float32]
 Indexes = NDArray[np.int32]
 Arrays = dict[str, NDArray[Any]]
 
-CURVES = ("train_loss_curve", "train_accuracy_curve", "val_loss_curve", "val_accuracy_curve")
-
 _WIDEST_LAYER = 16_384
 _MOST_LAYERS = 32
 
@@ -133,7 +131,7 @@ class Job:
     """The most that may be spent on holding filtered images."""
     start: int = 0
     states: tuple[State, ...] = ()
-    checkpoint_s: float = 30
+    checkpoint_s: float = math.inf
 
 
 @dataclass(frozen=True)

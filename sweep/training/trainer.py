@@ -8,12 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 import filters
-from sweep.metrics import scores
+from sweep.metrics import CURVES, scores
 from sweep.training import backend
 from sweep.training.bank import Bank
 from sweep.training.cohort import Cohort
 from sweep.training.jobs import (
-    CURVES,
     Advanced,
     Arrays,
     Ended,

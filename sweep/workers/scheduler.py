@@ -37,6 +37,7 @@ class Scheduler:
         while queue or running:
             for worker, last in islice(self._pool.idle().items(), len(queue)):
                 job = checkpoints.resumed(_next_job(queue, last))
+                job = replace(job, checkpoint_s=self._collector.interval)
                 self._pool.submit(worker, job)
                 self._advance(job, job.start)
                 running += 1

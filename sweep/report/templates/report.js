@@ -34,7 +34,7 @@ for (const board of document.querySelectorAll(".leaderboard")) {
   input.addEventListener("input", () => {
     search(rows, squeeze(input.value));
     const shown = rows.filter((row) => !row.hidden).length;
-    board.querySelector("output").value = input.value ? `${shown} of ${rows.length} lines` : "";
+    board.querySelector("output").value = `${shown} of ${rows.length} lines`;
   });
 
   headings[0].ariaSort = "ascending";

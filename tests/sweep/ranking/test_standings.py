@@ -69,6 +69,11 @@ def test_without_validation_images_it_ranks_on_test_and_says_so(tmp_path):
     assert "With one seed" in said(tmp_path)
 
 
+def test_it_says_when_too_few_seeds_make_the_intervals_wide(folder, tmp_path):
+    assert "too few seeds" in said(synthetic.sweep(tmp_path, lines()[2:], seeds=2, luck=0.1))
+    assert "too few seeds" not in said(folder)
+
+
 def test_the_newest_plan_chooses_the_metric(tmp_path):
     misleading = Line(["X(0)"], 0.5, {"val_macro_f1": 0.999})
     synthetic.sweep(tmp_path, [*lines(), misleading], metric="macro_f1")

@@ -1,0 +1,1 @@
+"""Times qpf against the peer. Run it with `scripts/benchmark`."""

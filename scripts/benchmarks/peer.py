@@ -1,0 +1,118 @@
+"""The peer: PennyLane under `jax.jit`, then Keras `fit` with one execution for each epoch.
+
+Run as a module, this is one of the peer's processes. It takes a request as JSON, pins
+itself to a core, runs a few variants, and prints their times.
+"""
+
+import json
+import math
+import os
+import sys
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+_AMPLITUDES_AT_ONCE = 2**19
+_FILTER_FOR_S = 8.0
+
+
+def jitted(f: Any) -> Callable[[NDArray[Any]], NDArray[Any]]:
+    """(patches, pixels) -> (patches, wires), by PennyLane's simulator compiled with JAX."""
+    import jax
+    import pennylane as qml
+
+    import filters
+
+    node = filters.qnode(f)
+    if not f.view.shots:
+        compiled = jax.jit(lambda patches: jax.numpy.stack(node(patches), axis=-1))
+        return lambda patches: np.asarray(compiled(patches))
+
+    def sampled(patches: Any) -> Any:
+        device = qml.device("default.qubit", wires=f.view.wires, seed=jax.random.key(0))
+        shots = qml.set_shots(qml.QNode(node.func, device), f.view.shots)
+        return jax.numpy.stack(jax.vmap(shots)(patches), axis=-1)
+
+    compiled = jax.jit(sampled)
+    return lambda patches: np.asarray(compiled(patches))
+
+
+def filtering_seconds(
+    f: Any, images: NDArray[Any], simulate: Callable[[NDArray[Any]], NDArray[Any]]
+) -> float:
+    """The time to filter `images` in chunks. After a few seconds, the rest is scaled up."""
+    from filters.patches import planes, unit
+
+    amplitudes = 2 ** (f.view.wires * (1 if f.view.noise == "none" else 2))
+    size = max(1, _AMPLITUDES_AT_ONCE // amplitudes // math.prod(f.view.grid(images.shape[1:])))
+    size = min(size, len(images))
+    times: list[float] = []
+    for start in range(0, len(images) - size + 1, size):
+        began = time.perf_counter()
+        patches = unit(planes(images[start : start + size], f.view)).reshape(f.view.pixels, -1).T
+        simulate(patches)
+        times.append(time.perf_counter() - began)
+        if sum(times[1:]) > _FILTER_FOR_S:
+            break
+    return times[0] + float(np.mean(times[1:] or times)) * (len(images) / size - 1)
+
+
+def training_seconds(setting: Any, split: Any, f: Any, epochs: int) -> float:
+    """The time to build, fit and test one classifier. Epochs past `epochs` are scaled up."""
+    from sweep.training import models
+
+    keras, recipe, dataset = models.keras, setting.recipe, setting.dataset
+    train, val, test = (
+        (f(dataset.images[rows]), np.searchsorted(split.classes, dataset.labels[rows]))
+        if len(rows)
+        else None
+        for rows in (split.train, split.val, split.test)
+    )
+    assert train and test
+    ends: list[float] = []
+    clock = keras.callbacks.LambdaCallback(on_epoch_end=lambda *_: ends.append(time.perf_counter()))
+    began = time.perf_counter()
+    model = models.build(recipe.classifier, train[0].shape[1:], len(split.classes), split.seed)
+    steps = math.ceil(len(split.train) / recipe.batch_size)
+    models.compile_for_fit(model, True, recipe.learning_rate, steps_per_execution=steps)
+    epochs = min(epochs, recipe.epochs)
+    model.fit(*train, recipe.batch_size, epochs, validation_data=val, callbacks=[clock], verbose=0)
+    model.evaluate(*test, recipe.batch_size, verbose=0)
+    skipped = (recipe.epochs - epochs) * float(np.median(np.diff(ends))) if epochs > 1 else 0
+    return time.perf_counter() - began + skipped
+
+
+def main() -> None:
+    request = json.loads(sys.argv[1])
+    os.sched_setaffinity(0, request["cores"])
+    from sweep.options import Options
+    from sweep.planning import variants
+    from sweep.planning.settings import load_data, settings
+    from sweep.training import backend
+
+    backend.keras()
+    options = Options.of(**request["options"])
+    (setting,) = settings(options, load_data(options))
+    (source,) = variants.sources(options).values()
+    circuits = [f for f in variants.generate(options, setting.view, source) if f.kind == "quantum"]
+    import pennylane  # noqa: F401
+
+    started = time.time() - request["launched"]
+    random = np.random.default_rng(request["cores"])
+    used = np.zeros(len(setting.dataset.images), bool)
+    for split in setting.splits:
+        used[np.concatenate([split.train, split.val, split.test])] = True
+    images = setting.dataset.images[used]
+    filtering, training = [], []
+    for index in random.choice(len(circuits), request["variants"]):
+        f, split = circuits[index], setting.splits[random.integers(len(setting.splits))]
+        filtering.append(filtering_seconds(f, images, jitted(f)))
+        training.append(training_seconds(setting, split, f, request["epochs"]))
+    print(json.dumps({"start": started, "filtering": filtering, "training": training}))
+
+
+if __name__ == "__main__":
+    main()

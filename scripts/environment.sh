@@ -1,0 +1,34 @@
+# Sourced by the other scripts. `prepare_environment [EXTRA]` installs the project into .venv.
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+environment="$root/.venv"
+
+find_python() {
+    for candidate in ${PYTHON:-python3 python3.13 python3.12 python3.11 python}; do
+        if "$candidate" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
+            echo "$candidate"
+            return
+        fi
+    done
+    echo "qpf-sweep needs Python 3.11 or later. Install it, or name one in PYTHON." >&2
+    return 2
+}
+
+prepare_environment() {
+    local extra=${1:-} python
+    # The copy is made last, so an interrupted or outdated installation is done again.
+    local installed="$environment/installed-${extra:-base}.toml"
+    if cmp -s "$root/pyproject.toml" "$installed"; then
+        return
+    fi
+    echo "Installing into $environment. This takes a few minutes, once." >&2
+    if ! "$environment/bin/python" -m pip --version >/dev/null 2>&1; then
+        python=$(find_python)
+        # An environment that uv made has no pip, and keeps its own Python.
+        [ -x "$environment/bin/python" ] || "$python" -m venv "$environment"
+        "$environment/bin/python" -m ensurepip >/dev/null
+    fi
+    (cd "$root" && "$environment/bin/python" -m pip install --quiet --disable-pip-version-check \
+        --editable ".${extra:+[$extra]}" >&2)
+    cp "$root/pyproject.toml" "$environment/installed-base.toml"
+    cp "$root/pyproject.toml" "$installed"
+}

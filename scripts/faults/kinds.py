@@ -1,0 +1,137 @@
+"""The faults. Each disturbs a trial's sweep, and sees it through to its end."""
+
+import contextlib
+import os
+import signal
+import subprocess
+import time
+from collections.abc import Callable
+
+from faults.cluster import cluster
+from faults.processes import wait_for
+from faults.trial import Trial
+
+
+def kill_driver(trial: Trial) -> None:
+    with trial.running() as session:
+        trial.wait_any_moment(session)
+        session.process.kill()
+        assert session.finish() == -signal.SIGKILL, session.output()
+    trial.resume()
+
+
+def stop_by_signal(trial: Trial) -> None:
+    number = trial.random.choice([signal.SIGTERM, signal.SIGINT])
+    with trial.running() as session:
+        trial.wait_any_moment(session)
+        wait_for(session.output, "the first line")
+        # Ctrl-C and Slurm signal every process, `kill` only the driver.
+        trial.random.choice([os.kill, os.killpg])(session.process.pid, number)
+        assert session.finish(10) == 128 + number, session.output()
+        assert "resume" in session.output() and "Traceback" not in session.output()
+    trial.resume()
+
+
+def _disturb_worker(trial: Trial, number: int, *options: object) -> None:
+    with trial.running(*options) as session:
+        trial.wait_for_file("checkpoints", session)
+        busy = wait_for(lambda: session.members("ray::Worker.run"), "a busy worker")
+        trial.random.choice(busy).send_signal(number)
+        assert session.finish() == 0, session.output()
+        assert "being replaced" in session.output(), session.output()
+
+
+def kill_worker(trial: Trial) -> None:
+    _disturb_worker(trial, signal.SIGKILL)
+
+
+def hang_worker(trial: Trial) -> None:
+    _disturb_worker(trial, signal.SIGSTOP, "--timeout", 8)
+
+
+def kill_own_node(trial: Trial) -> None:
+    with trial.running() as session:
+        trial.wait_into_training(session)
+        session.members("raylet")[0].kill()
+        session.finish()
+    trial.resume()
+
+
+def kill_cluster_node(trial: Trial) -> None:
+    """A second node joins once the sweep has started, gets work, and dies."""
+    with cluster() as ray, trial.running("--address", ray.address, env=ray.env) as session:
+        (first,) = wait_for(lambda: ray.head.members("ray::Worker"), "the first worker")
+        first.suspend()
+        node = ray.add_node()
+        wait_for(lambda: node.members("ray::Worker.run"), "the new node to get work")
+        time.sleep(trial.random.uniform(0, 0.5))
+        node.kill()
+        first.resume()
+        assert session.finish() == 0, session.output()
+        wait_for(lambda: not ray.head.members("ray::Worker"), "the workers to end")
+
+
+def fill_disk(trial: Trial) -> None:
+    """Needs the right to mount, which the script has inside its own namespaces."""
+    trial.out.mkdir()
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=32m", "tmpfs", trial.out], check=True)
+    trial.closing.callback(subprocess.run, ["umount", trial.out], check=True)
+    with trial.running() as session, (trial.out / "filler").open("wb", buffering=0) as filler:
+        trial.wait_into_training(session)
+        while session.process.poll() is None:
+            with contextlib.suppress(OSError):
+                filler.write(bytes(32 << 20))
+            time.sleep(0.01)
+        assert session.finish() == 2, session.output()
+        assert "No space left" in session.output() and "Traceback" not in session.output()
+    (trial.out / "filler").unlink()
+    trial.resume()
+
+
+def _truncate(trial: Trial, table: str) -> None:
+    with trial.running() as session:
+        while True:
+            trial.wait_for_file(table, session)
+            session.process.send_signal(signal.SIGSTOP)
+            if found := sorted(trial.out.glob(f"{table}/*.parquet")):
+                break
+            session.process.send_signal(signal.SIGCONT)
+        session.process.kill()
+        session.finish()
+    path = trial.random.choice(found)
+    os.truncate(path, trial.random.randrange(path.stat().st_size))
+    assert path.name in trial.resume(damaged=True)
+    assert any(trial.out.glob(f"damaged/{table}-{path.name}*"))
+
+
+def truncate_part(trial: Trial) -> None:
+    _truncate(trial, trial.random.choice(["results", "results", "trainings"]))
+
+
+def truncate_checkpoint(trial: Trial) -> None:
+    _truncate(trial, "checkpoints")
+
+
+def start_twice(trial: Trial) -> None:
+    with trial.running("--workers", 1) as first:
+        time.sleep(trial.random.choice([0, 0, 1]))
+        with trial.running("--workers", 1) as second:
+            for session in (first, second):
+                assert session.finish() == 0, session.output()
+
+
+KINDS: dict[str, Callable[[Trial], None]] = {
+    fault.__name__.replace("_", "-"): fault
+    for fault in (
+        kill_driver,
+        stop_by_signal,
+        kill_worker,
+        hang_worker,
+        kill_own_node,
+        kill_cluster_node,
+        fill_disk,
+        truncate_part,
+        truncate_checkpoint,
+        start_twice,
+    )
+}

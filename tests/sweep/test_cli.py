@@ -1,0 +1,106 @@
+import gzip
+import json
+import os
+import sys
+
+import numpy as np
+import pytest
+
+import filters
+import sweep
+from sweep import applying
+from sweep.cli import main
+from sweep.options import arguments
+
+
+@pytest.fixture
+def command(monkeypatch, capsys):
+    """Runs the command in this process, and returns its exit code, output and messages."""
+
+    def run(*words):
+        monkeypatch.setattr(sys, "argv", ["qpf", *map(str, words)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return stop.value.code, *capsys.readouterr()
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (["--gates", "CNOT,CNTO"], "CNOT"),
+        (["--filter", "CNOT(0,4)"], "Use wires 0-3"),
+        (["--epoch", "3"], "--epochs"),
+        (["--epochs", "many"], "'many' for --epochs"),
+        (["--model", "resnet"], "not a model"),
+        (["--kernel", "5", "--resize", "4"], "larger than the 4x4 image"),
+        (["--depth", "9"], "2,641,807,540,224"),
+        (["--memory", "100MB"], "Raise --memory"),
+        (["--data", "nowhere.npz"], "nowhere.npz"),
+        (["--data", "cut"], "train-images-idx3-ubyte.gz"),
+        (["--out", "file/below"], "Cannot write to the output folder"),
+        (["nothing.toml"], "Cannot read the spec"),
+    ],
+)
+def test_bad_input_exits_2_before_training(command, quick, tmp_path, monkeypatch, words, cause):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "file").touch()
+    (tmp_path / "cut").mkdir()
+    sizes = {
+        "images-idx3": b"\0\0\x08\x03\0\0\0\x09\0\0\0\x04\0\0\0\x04",
+        "labels-idx1": b"\0\0\x08\x01\0\0\0\x09",
+    }
+    for name, header in sizes.items():
+        (tmp_path / f"cut/train-{name}-ubyte.gz").write_bytes(gzip.compress(header + bytes(9)))
+    code, out, messages = command("run", *arguments(quick), *words)
+    assert (code, out) == (2, "") and cause in messages and "Traceback" not in messages
+    assert not any(tmp_path.glob("**/results/*"))
+
+
+def test_run_status_and_rank(command, quick):
+    code, out, messages = command("run", *arguments(quick), "--filter", "CNOT(0,3)")
+    assert code == 0 and "500 images of 10x10" in messages
+    assert all(word in out for word in ("CNOT(0,3)", "raw", "identity", str(quick["out"])))
+    assert "3 done, 0 failed, 0 left" in command("status", quick["out"])[1]
+    ranked = json.loads(command("rank", quick["out"], "--format", "json")[1])
+    scores = [line["val_accuracy"] for line in ranked]
+    assert len(scores) == 3 and scores == sorted(scores, reverse=True)
+    assert command("status", quick["out"] / "results")[0] == 2
+
+
+def test_failed_trials_exit_1(command, quick):
+    code, _, messages = command("run", *arguments(quick | {"learning_rate": 1e38}), "--depth", 1)
+    assert code == 1 and "26 trials failed" in messages
+
+
+def test_light_commands_import_nothing_heavy(quick, qpf):
+    given = {name: value for name, value in quick.items() if name != "workers"} | {"depth": 1}
+    sweep.run(**given, workers=0)
+    for words in (["run", *arguments(given)], ["rank", quick["out"]], ["--help"]):
+        done = qpf(*words, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
+        imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+        assert done.returncode == 0 and "typer" in imported
+        assert not imported & {"ray", "keras", "tensorflow", "pennylane", "matplotlib"}
+
+
+def test_explain_prints_the_formulas(command):
+    code, out, _ = command("explain", "cx(0,3); cx(1,2)")
+    assert code == 0 and "cos(pi x0) cos(pi x3)" in out and "diagonal" in out
+
+
+def test_apply_writes_what_the_filter_gives(command, digits, tmp_path, monkeypatch):
+    monkeypatch.setattr(applying, "_CHUNK_BYTES", 10_000)
+    (x, y), source, out = digits, tmp_path / "in.npz", tmp_path / "out.npz"
+    np.savez(source, x_train=x[::2], y_train=y[::2] + 5, x_test=x[1::2], y_test=y[1::2] + 5)
+    assert command("apply", "CNOT(0,3)", "--data", source, "--stride", 1, "--out", out)[0] == 0
+    f, found = filters.parse("CNOT(0,3)", stride=1), np.load(out)
+    for part, rows in (("train", slice(0, None, 2)), ("test", slice(1, None, 2))):
+        np.testing.assert_array_equal(found[f"x_{part}"], f(x[rows]))
+        np.testing.assert_array_equal(found[f"y_{part}"], y[rows] + 5)
+    assert command("apply", "X(0)", "--data", source, "--out", source)[0] == 2
+
+
+def test_apply_splits_data_that_has_no_test_images(command, digits_file, tmp_path):
+    assert command("apply", "X(0)", "--data", digits_file, "--out", tmp_path / "f.npz")[0] == 0
+    assert [len(array) for array in np.load(tmp_path / "f.npz").values()] == [400, 400, 100, 100]

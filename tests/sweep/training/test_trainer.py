@@ -1,0 +1,182 @@
+"""The trainer against plain Keras `fit` on features from PennyLane's simulator."""
+
+import math
+import os
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from sklearn import metrics
+
+import filters
+from sweep.metrics import scores
+from sweep.options import Options
+from sweep.planning.settings import load_data, settings
+from sweep.planning.trials import make_plan
+from sweep.training import backend
+from sweep.training.jobs import Ended, Job, Saved, in_order, unpack
+from sweep.training.start import first_weights, image_order
+from sweep.training.trainer import Trainer
+
+CIRCUITS = ["CNOT(0,3) CNOT(1,2)", "CNOT(0,3)", "X(1) CRY[0.7](2,0) SWAP(1,3)"]
+PLENTY = 1 << 30
+
+
+def planned(digits, **given):
+    usual = {"filter": CIRCUITS, "epochs": 3, "seeds": 1, "batch_size": 32, "learning_rate": 0.01}
+    options = Options.of(data=digits, **usual | given)
+    datasets = load_data(options)
+    return datasets[0], make_plan(options, settings(options, datasets), ())
+
+
+def events(dataset, job):
+    return list(Trainer(backend.Device("cpu")).run(job, dataset.images, dataset.labels))
+
+
+def outcomes(dataset, trainings, **changes):
+    job = replace(Job(tuple(trainings), trainings[0].recipe.epochs, PLENTY), **changes)
+    ended = events(dataset, job)[-1]
+    assert isinstance(ended, Ended) and not ended.diverged
+    return {outcome.training_id: outcome for outcome in ended.outcomes}
+
+
+def weights(outcome):
+    return in_order("weights", unpack(outcome.stored["weights"]))
+
+
+def assert_same(found, expected, atol=2e-5):
+    for ours, theirs in zip(weights(found), weights(expected), strict=True):
+        np.testing.assert_allclose(ours, theirs, atol=atol)
+    for name in ("train_loss_curve", "val_loss_curve", "test_loss"):
+        np.testing.assert_allclose(found.columns[name], expected.columns[name], atol=atol)
+
+
+@pytest.mark.parametrize(
+    ("model", "hidden", "center"), [("dense", (), False), ("mlp:12,7", (12, 7), True)]
+)
+def test_a_cohort_equals_keras_fit(digits, keras, model, hidden, center):
+    dataset, plan = planned(digits, model=model, center=center)
+    found = outcomes(dataset, list(plan.trainings.values()))
+    assert len(found) == 5
+    for key, training in plan.trainings.items():
+        f, split = plan.missing[key][0].filter, training.split
+        assert len(split.train) % 32, "the last batch must be short"
+        canonical = np.argsort([channel.key for channel in f.channels])
+        x = (filters.simulate(f, dataset.images) * f.signs)[..., canonical].astype(np.float32)
+        x, y = x - center * x[split.train].mean(axis=0), dataset.labels
+        layers = [keras.layers.Dense(units, "relu") for units in hidden]
+        oracle = keras.Sequential(
+            [keras.Input(x.shape[1:]), keras.layers.Flatten(), *layers, keras.layers.Dense(10)]
+        )
+        oracle.set_weights(first_weights(0, (x[0].size, *hidden, 10)))
+        loss = keras.losses.SparseCategoricalCrossentropy(from_logits=True)
+        oracle.compile(keras.optimizers.Adam(0.01), loss, metrics=["accuracy"])
+        columns = found[key].columns
+        for epoch in range(3):
+            rows = split.train[image_order(0, epoch, len(split.train))]
+            held_out = x[split.val], y[split.val]
+            history = oracle.fit(
+                x[rows], y[rows], 32, shuffle=False, validation_data=held_out, verbose=0
+            ).history
+            for name, (value,) in history.items():
+                curve = f"{name}_curve" if name.startswith("val") else f"train_{name}_curve"
+                assert columns[curve][epoch] == pytest.approx(value, abs=1e-4)
+        for ours, theirs in zip(weights(found[key]), oracle.get_weights(), strict=True):
+            np.testing.assert_allclose(ours, theirs, atol=5e-4)
+        tested = oracle.evaluate(x[split.test], y[split.test], verbose=0)
+        assert [columns["test_loss"], columns["test_accuracy"]] == pytest.approx(tested, abs=1e-4)
+
+
+def test_it_also_does_on_the_other_back_end():
+    other = "jax" if backend.name() == "tensorflow" else "tensorflow"
+    tests = "a_cohort_equals or continues or chunks"
+    command = [
+        sys.executable,
+        "-m",
+        "pytest",
+        "-q",
+        "-p",
+        "no:cacheprovider",
+        __file__,
+        "-k",
+        tests,
+    ]
+    done = subprocess.run(
+        command, env=os.environ | {"KERAS_BACKEND": other}, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stdout
+
+
+def test_a_result_does_not_depend_on_its_cohort(digits):
+    dataset, plan = planned(digits)
+    trainings = list(plan.trainings.values())
+    together = outcomes(dataset, trainings)
+    apart = outcomes(dataset, trainings[:1]) | outcomes(dataset, trainings[:0:-1])
+    for key in together:
+        assert_same(apart[key], together[key])
+
+
+def test_filtering_in_chunks_equals_holding_everything(digits):
+    dataset, plan = planned(digits, center=True)
+    trainings = list(plan.trainings.values())
+    whole, chunked = outcomes(dataset, trainings), outcomes(dataset, trainings, bank_bytes=250_000)
+    for key in whole:
+        assert_same(chunked[key], whole[key], atol=2e-4)
+
+
+def with_dropout(shape, classes):
+    import keras
+
+    layers = [keras.layers.Flatten(), keras.layers.Dropout(0.3), keras.layers.BatchNormalization()]
+    return keras.Sequential([keras.Input(shape), *layers, keras.layers.Dense(classes, "softmax")])
+
+
+@pytest.mark.parametrize("model", ["mlp:5", with_dropout])
+def test_a_checkpoint_continues_to_the_same_result(digits, model):
+    dataset, plan = planned(digits, model=model)
+    trainings = list(plan.trainings.values())[: 3 if model == "mlp:5" else 1]
+    *earlier, ended = events(dataset, Job(tuple(trainings), 3, PLENTY, checkpoint_s=0))
+    states = next(event for event in earlier if isinstance(event, Saved)).states
+    assert {state.epoch for state in states.values()} == {1}
+    resumed = outcomes(dataset, trainings, start=1, states=tuple(states.values()))
+    for outcome in ended.outcomes:
+        assert_same(resumed[outcome.training_id], outcome, atol=1e-7)
+
+
+def test_a_member_that_diverges_leaves_the_others_alone(digits, monkeypatch):
+    dataset, plan = planned(digits)
+    trainings = list(plan.trainings.values())
+    clean = outcomes(dataset, trainings)
+    (raw,) = [t for t in trainings if plan.missing[t.id][0].filter.text == "raw"]
+    evaluate = filters.evaluate
+
+    def poisoned(channels, images, out):
+        evaluate(channels, images, out=out)[channels.index(raw.inputs.channels[0])] = math.nan
+
+    monkeypatch.setattr(filters, "evaluate", poisoned)
+    ended = events(dataset, Job(tuple(trainings), 3, PLENTY))[-1]
+    assert ended.diverged == [raw.id] and len(ended.outcomes) == 4
+    for outcome in ended.outcomes:
+        assert_same(outcome, clean[outcome.training_id])
+
+
+def test_first_weights_are_glorot_uniform(keras):
+    kernel, bias = first_weights(3, (400, 50))
+    theirs = np.asarray(keras.initializers.GlorotUniform(0)((400, 50)))
+    assert not bias.any()
+    assert (kernel.max(), kernel.std()) == pytest.approx((theirs.max(), theirs.std()), rel=0.02)
+
+
+@pytest.mark.filterwarnings("ignore:y_pred contains classes")
+@pytest.mark.parametrize("seed", range(10))
+def test_scores_equal_scikit_learn(seed):
+    labels, guesses = np.random.default_rng(seed).integers(7, size=(2, 12))
+    assert scores(labels, guesses, 8) == pytest.approx(
+        {
+            "accuracy": metrics.accuracy_score(labels, guesses),
+            "balanced_accuracy": metrics.balanced_accuracy_score(labels, guesses),
+            "macro_f1": metrics.f1_score(labels, guesses, average="macro"),
+        }
+    )
