@@ -76,7 +76,8 @@ def test_intervals_cover_and_are_no_wider_than_needed(tmp_path, design):
     size = np.sqrt(np.mean(scaled**2))
     print(f"\n{design}: all cover in {1 - misses:.1%}, error / stated error {size:.2f}")
     assert misses <= five_percent(sweeps)
-    assert 0.75 < size < 1.3  # Student's t with few seeds spreads a little beyond 1.
+    # Student's t with few seeds spreads a tenth beyond 1, and the rest is this test's own noise.
+    assert abs(np.log(size)) < 0.1 + 1 / np.sqrt(sweeps)
 
 
 def test_a_gain_of_one_point_is_found_on_mnist_sized_data(tmp_path):
