@@ -24,20 +24,26 @@ class _Group(NamedTuple):
     positions: list[int]
 
 
-def evaluate(channels: Sequence[Channel], images: Array, out: Array | None = None) -> Array:
+def evaluate(
+    channels: Sequence[Channel],
+    images: Array,
+    out: Array | None = None,
+    only: Array | slice = slice(None),
+) -> Array:
     """Channels of one patch geometry, on one thread.
 
     `images` is (N, H, W, bands), uint8 or floats in [0, 1], already checked. The result, written
-    to `out` if given, is float32 (len(channels), N, rows * columns * bands).
+    to `out` if given, is float32 (len(channels), N, rows * columns * bands). `only` picks patches
+    along that last axis; shots are drawn for whole images, so it does not go with them.
     """
     if len({channel.view.geometry for channel in channels}) != 1:
         raise ValueError("evaluate needs at least one channel, and one patch geometry for all.")
     view = channels[0].view
     if out is None:
-        features = np.prod(view.grid(images.shape[1:]))
+        features = len(np.arange(np.prod(view.grid(images.shape[1:])))[only])
         out = np.empty((len(channels), len(images), features), np.float32)
     for source, rows, positions in _groups(channels):
-        for span, values, index in _tables(source, images, view):
+        for span, values, index in _tables(source, images, view, only):
             for row, position in zip(rows, positions, strict=True):
                 # Any mode but the default lets NumPy write straight to `out`.
                 column = values[row].astype(out.dtype, copy=False)
@@ -101,8 +107,10 @@ def _groups(channels: Sequence[Channel]) -> list[_Group]:
     ] + list(by_source.values())
 
 
-def _tables(source: Source, images: Array, view: View) -> Iterator[tuple[slice, Array, Array]]:
+def _tables(
+    source: Source, images: Array, view: View, only: Array | slice = slice(None)
+) -> Iterator[tuple[slice, Array, Array]]:
     count = max(1, source.chunk // int(np.prod(view.grid(images.shape[1:]))))
     for start in range(0, len(images), count):
         span = slice(start, start + count)
-        yield span, *source.table(planes(images[span], view))
+        yield span, *source.table(np.ascontiguousarray(planes(images[span], view)[..., only]))

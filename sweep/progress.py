@@ -48,21 +48,24 @@ class Progress:
 
     def advance(self, job: Job, epoch: int) -> None:
         now = time.monotonic()
-        self._began = self._began or now
         for training in job.trainings:
             if self._reached[training.id] < 0:
                 # Epochs that a checkpoint brought along took none of this run's time.
                 self.skip(training.id, job.start)
             self._done += self._move(training.id, epoch)
+        if not self._began:
+            # The clock starts with the first epoch's end, which leaves compiling out of the rate.
+            self._began = now if self._done else 0
+            self._done, self._skipped = 0, self._skipped + self._done
         share = (self._done + self._skipped) / self._total
         text = f"{share:.0%}, {self._finished:,} of {len(self._left):,} trainings done"
-        elapsed = now - self._began
+        elapsed = now - self._began if self._began else 0
         if self._done and elapsed > 2:
             left = elapsed * (self._total - self._done - self._skipped) / self._done
             text += f", about {datetime.timedelta(seconds=round(left))} left"
         self._bar.update(self._task, total=1, completed=share, description=text)
         gap = min(max(_FIRST_LINE_S, elapsed / 10), _LONGEST_GAP_S)
-        if not self._live and now - max(self._printed, self._began) > gap:
+        if not self._live and min(elapsed, now - self._printed) > gap:
             self._printed = now
             log.info("%s", text)
 

@@ -1,5 +1,7 @@
 """The commands. Each imports what it needs when it runs, so that the others start quickly."""
 
+import atexit
+import gc
 import io
 import shlex
 import sys
@@ -32,6 +34,10 @@ Model = Annotated[str | None, Option(metavar="FILE.py:FUNCTION", help="The sweep
 
 
 def main() -> None:
+    # Imports make millions of lasting objects. Searching them for garbage, as they are made and
+    # again at exit, would take a fifth of a short command's time.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
@@ -62,12 +68,14 @@ def _qpf(
 def run(spec: Spec = None, **given: Any) -> None:
     """Run what is missing and print the leaders. The same command again resumes."""
     options = Options.of(spec, **given)
-    from sweep import ranking, running
+    from sweep import running
 
     try:
         ran = running.run(options)
     except messages.Stopped as stop:
         raise typer.Exit(128 + stop.number) from None
+    from sweep import ranking
+
     out = ran.folder.path
     if len(ran.folder.results.read(["trial_id"], setting_id=ran.setting_ids)):
         print(ranking.render(out, metric=options.metric, top=_LEADERS, settings=ran.setting_ids))

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -16,8 +17,8 @@ _ENOUGH_BANK_BYTES = {"cpu": 1200 << 20, "gpu": 7 << 30}
 _WINDOW = 4096
 
 # Rough times on one core, in units of one multiply-add of a wide product.
-_UNIT_S = 2.4e-11
-_READ, _FILTER, _UPDATE, _STEP = 25, 150, 40, 2e6
+_UNIT_S = 2e-11
+_READ, _FILTER, _UPDATE, _STEP = 50, 100, 30, 2e6
 
 
 @dataclass(frozen=True)
@@ -85,14 +86,12 @@ def seconds(job: Job) -> float:
 
 
 def weight_count(training: Training) -> int:
-    inputs = training.positions * len(training.inputs.channels)
-    sizes = (inputs, *(training.recipe.classifier.hidden or ()), len(training.split.classes))
-    return sum(a * b for a, b in itertools.pairwise(sizes))
+    return sum(a * b for a, b in itertools.pairwise(training.sizes))
 
 
 def _member_bytes(training: Training) -> int:
     """Weights, moments and gradients, their copies in a checkpoint, and one step's activations."""
-    units = sum(training.recipe.classifier.hidden or ()) + len(training.split.classes)
+    units = sum(training.sizes[1:])
     batch = min(training.recipe.batch_size, len(training.split.train))
     activations = batch * len(training.inputs.channels) * (3 * units + training.positions)
     return 4 * (16 * weight_count(training) + activations)
@@ -113,7 +112,8 @@ def _cut(group: list[Training], copies: int, capacity: Capacity) -> list[list[in
     room = capacity.bytes - size * _member_bytes(first)
     channels = min(room, _ENOUGH_BANK_BYTES[capacity.device]) // bank_bytes(first, 1)
     if channels >= channel_count(group):
-        return _gather(group, size, channels)
+        cut = _gather(group, size, channels)
+        return _levelled(cut, group) if capacity.device == "cpu" and pieces > 1 else cut
 
     def cost(cut: list[list[int]]) -> float:
         jobs = (Job(tuple(group[p] for p in places), first.recipe.epochs, room) for places in cut)
@@ -121,6 +121,25 @@ def _cut(group: list[Training], copies: int, capacity: Capacity) -> list[list[in
 
     # Either few channels that stay in memory, or many that are filtered anew in each epoch.
     return min(_gather(group, size, channels), _gather(group, size, math.inf), key=cost)
+
+
+def _levelled(cut: list[list[int]], group: list[Training]) -> list[list[int]]:
+    """Move members from the slowest cohort to the fastest, where they bring no new channel."""
+    keys = [{channel.key for channel in t.inputs.channels} for t in group]
+
+    def time(places: list[int]) -> float:
+        return seconds(Job(tuple(group[place] for place in places), 1, sys.maxsize))
+
+    times = list(map(time, cut))
+    while True:
+        slow, fast = int(np.argmax(times)), int(np.argmin(times))
+        held = set().union(*(keys[place] for place in cut[fast]))
+        place = next((place for place in cut[slow] if keys[place] <= held), None)
+        if place is None or len(cut[slow]) == 1 or time([*cut[fast], place]) >= times[slow]:
+            return cut
+        cut[slow].remove(place)
+        cut[fast].append(place)
+        times[slow], times[fast] = time(cut[slow]), time(cut[fast])
 
 
 def _gather(group: list[Training], size: int, most_channels: float) -> list[list[int]]:

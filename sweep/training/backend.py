@@ -26,7 +26,7 @@ INSTALL_CUDA = (
 )
 
 _ALIGNMENT = 64
-_UNUSED_BY_TRAINING = ("matplotlib", "pandas", "sklearn", "torch")
+_UNUSED_WITH_TENSORFLOW = ("jax", "matplotlib", "pandas", "scipy", "sklearn")
 
 
 @dataclass(frozen=True)
@@ -45,8 +45,7 @@ def claim_process(threads: int, gpu: bool) -> None:
     if not gpu:
         # Ray leaves the GPUs visible to workers that were given none.
         os.environ.update(CUDA_VISIBLE_DEVICES="-1", JAX_PLATFORMS="cpu")
-    others = ("tensorflow",) if _chosen_name() == "jax" else ("jax", "scipy")
-    with _hidden(*_UNUSED_BY_TRAINING, *others):
+    with _hidden(_UNUSED_WITH_TENSORFLOW if _chosen_name() == "tensorflow" else ()):
         gc.disable()
         keras()
     gc.freeze()
@@ -60,7 +59,7 @@ def _chosen_name() -> str:
 
 
 @contextlib.contextmanager
-def _hidden(*modules: str) -> Iterator[None]:
+def _hidden(modules: tuple[str, ...]) -> Iterator[None]:
     """Keras imports these if it can find them, which costs a third of its start-up."""
     absent = [name for name in modules if name not in sys.modules]
     sys.modules.update(dict.fromkeys(absent))  # type: ignore[arg-type]

@@ -1,67 +1,64 @@
 """The filtered images that a cohort trains on: held whole if they fit, else made in chunks."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 import filters
-from sweep.data import Split
 from sweep.training import backend
-from sweep.training.jobs import Floats, Indexes
+from sweep.training.jobs import Floats, Indexes, Job
 
 _CHUNK_BYTES = 128 << 20
-_SLAB_IMAGES = 8192
+_SLAB_BYTES = 32 << 20
 
 
 class Bank:
     """Rows are the split's training, validation and test images, in that order.
 
-    `arrange` turns filtered rows, (channels, rows, positions), into what the learner takes.
+    `sections` divide the positions. `arrange` turns one section's filtered rows, (channels, rows,
+    positions), into what the learner takes.
     """
 
     def __init__(
         self,
-        channels: Sequence[filters.Channel],
-        positions: int,
+        job: Job,
         images: NDArray[Any],
-        split: Split,
-        center: bool,
-        budget: int,
+        channels: Sequence[filters.Channel],
+        sections: Sequence[Indexes | slice],
         arrange: Callable[[Floats], Any],
     ) -> None:
-        self._channels, self._positions, self._images = channels, positions, images
-        self._sources = np.concatenate([split.train, split.val, split.test])
-        self._arrange = arrange
-        row_bytes = 4 * len(channels) * positions
+        first = job.trainings[0]
+        self._channels, self._images, self._sources = channels, images, first.sources
+        self._positions, self._sections, self._arrange = first.positions, sections, arrange
+        row_bytes = 4 * len(channels) * first.positions
         # The learner may still hold one chunk while the next is made.
-        self._chunk = max(1, min(budget // 2, _CHUNK_BYTES) // row_bytes)
-        self._mean: Floats | None = None
-        self._whole = None
-        count = len(self._sources)
-        if count * row_bytes <= budget:
-            values = self._filtered(np.arange(count), count)
-            if center:
-                self._mean = _mean([values[:, : len(split.train)]])
-                values -= self._mean
-            self._whole = arrange(values)
-        elif center:
-            pieces = _pieces(np.arange(len(split.train)), self._chunk)
-            self._mean = _mean(self._filtered(piece, len(piece)) for piece in pieces)
+        self._chunk = max(1, min(job.bank_bytes // 2, _CHUNK_BYTES) // row_bytes)
+        count, training = len(self._sources), len(first.split.train)
+        fits = count * row_bytes <= job.bank_bytes
+        whole = self._filtered(np.arange(count), count) if fits else None
 
-    def chunks(self, rows: Indexes, batch: int) -> Iterator[tuple[Any, Indexes, Indexes]]:
-        """For each run of whole batches: arranged values, where the rows are in them, the rows."""
-        if self._whole is not None:
+        self._mean: Floats | None = None
+        if first.recipe.center:
+            pieces = _pieces(np.arange(training), self._chunk)
+            total = np.zeros((len(channels), 1, first.positions))
+            for parts in [whole] if whole else (self._filtered(p, len(p)) for p in pieces):
+                for section, values in zip(sections, parts, strict=True):
+                    total[..., section] += values[:, :training].sum(1, np.float64, keepdims=True)
+            self._mean = (total / training).astype(np.float32)
+        self._whole = whole and self._ready(whole)
+
+    def chunks(self, rows: Indexes, batch: int) -> Iterator[tuple[list[Any], Indexes, Indexes]]:
+        """For each run of whole batches: the sections, where the rows are in them, and the rows."""
+        if self._whole:
             yield self._whole, rows, rows
             return
         size = max(1, self._chunk // batch) * batch
         for piece in _pieces(rows, size):
             # Every chunk has one size, because each new shape would be compiled anew.
-            values = self._filtered(piece, size)
-            if self._mean is not None:
-                values -= self._mean
-            yield self._arrange(values), np.arange(len(piece), dtype=np.int32), piece
+            places = np.arange(len(piece), dtype=np.int32)
+            yield self._ready(self._filtered(piece, size)), places, piece
 
     def mean_of(self, channels: Sequence[filters.Channel]) -> Floats:
         """(positions, channels): what centring subtracted from these channels."""
@@ -69,21 +66,23 @@ class Bank:
         keys = [channel.key for channel in self._channels]
         return self._mean[[keys.index(channel.key) for channel in channels], 0].T
 
-    def _filtered(self, rows: NDArray[Any], size: int) -> Floats:
-        values = backend.shareable((len(self._channels), size, self._positions))
-        for start in range(0, len(rows), _SLAB_IMAGES):
-            slab = self._images[self._sources[rows[start : start + _SLAB_IMAGES]]]
-            filters.evaluate(self._channels, slab, out=values[:, start : start + len(slab)])
-        return values
+    def _filtered(self, rows: NDArray[Any], size: int) -> list[Floats]:
+        widths = (len(np.arange(self._positions)[section]) for section in self._sections)
+        parts = [backend.shareable((len(self._channels), size, width)) for width in widths]
+        step = max(1, _SLAB_BYTES // self._images[0].nbytes)
+        for start in range(0, len(rows), step):
+            slab = self._images[self._sources[rows[start : start + step]]]
+            for section, values in zip(self._sections, parts, strict=True):
+                out = values[:, start : start + len(slab)]
+                filters.evaluate(self._channels, slab, out, section)
+        return parts
+
+    def _ready(self, parts: list[Floats]) -> list[Any]:
+        if self._mean is not None:
+            for section, values in zip(self._sections, parts, strict=True):
+                values -= self._mean[..., section]
+        return [self._arrange(values) for values in parts]
 
 
 def _pieces(rows: NDArray[Any], size: int) -> Iterator[NDArray[Any]]:
     return (rows[start : start + size] for start in range(0, len(rows), size))
-
-
-def _mean(pieces: Iterable[Floats]) -> Floats:
-    total, count = np.zeros(()), 0
-    for piece in pieces:
-        total = total + piece.sum(axis=1, keepdims=True, dtype=np.float64)
-        count += piece.shape[1]
-    return (total / count).astype(np.float32)

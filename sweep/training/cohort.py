@@ -11,6 +11,7 @@ import filters
 from sweep.training import backend, kernels
 from sweep.training.bank import Bank
 from sweep.training.jobs import Arrays, Floats, Indexes, Training, in_order, numbered
+from sweep.training.margin import Margin
 from sweep.training.start import first_weights
 
 ops = backend.keras().ops
@@ -25,6 +26,7 @@ class Cohort:
         trainings: Sequence[Training],
         labels: Indexes,
         open_bank: Callable[..., Bank],
+        margin: Margin | None,
         device: backend.Device,
     ) -> None:
         """`labels` has one entry for each row of the bank."""
@@ -34,13 +36,14 @@ class Cohort:
         self._scored = min(_SCORED_AT_ONCE[device.name], max(len(first.split.test), self._batch))
         self._steps = 0
         self._size, self._width = len(trainings), len(first.inputs.channels)
-        self._positions = first.positions
+        self._positions, self._margin = first.positions, margin
+        self._sections: Sequence[Indexes | slice] = margin.sections if margin else [slice(None)]
 
         channels = self._wire([training.inputs.channels for training in trainings])
-        self.bank = open_bank(channels, lambda values: backend.shared(values, device))
-        hidden = first.recipe.classifier.hidden or ()
-        sizes = (self._positions * self._width, *hidden, len(first.split.classes))
-        weights = first_weights(first.split.seed, sizes)
+        self.bank = open_bank(
+            channels, self._sections, lambda values: backend.shared(values, device)
+        )
+        weights = first_weights(first.split.seed, first.sizes)
         zeros = [np.zeros_like(array) for array in weights]
         self._state = [self._stacked([arrays] * self._size) for arrays in (weights, zeros, zeros)]
         shapes = tuple(tuple(array.shape) for array in self._state[0])
@@ -72,8 +75,8 @@ class Cohort:
         """Take one pass over `rows`. Returns each member's mean loss and accuracy on the way."""
         losses, right = np.zeros((2, self._size))
         for bank, places, chunk in self.bank.chunks(rows, self._batch):
-            batches = self._batches(places, chunk, self._batch)
-            steps = self._steps + 1 + np.arange(len(batches.rows))
+            batches = self._training_batches(places, chunk)
+            steps = self._steps + 1 + np.arange(len(batches.labels))
             rates = np.sqrt(1 - kernels.BETA_2**steps) / (1 - kernels.BETA_1**steps)
             rates = (self._recipe.learning_rate * rates).astype(np.float32)
             self._state, loss, hits = self._train(self._state, self._wiring, bank, batches, rates)
@@ -84,21 +87,22 @@ class Cohort:
 
     def score(self, rows: Indexes) -> tuple[NDArray[Any], NDArray[Any]]:
         """Each member's mean loss, and the (members, rows) predictions."""
-        scores = [
-            self._score(self._state[0], self._wiring, bank, kernels.Batches(*batch))
-            for bank, places, chunk in self.bank.chunks(rows, self._scored)
-            for batch in zip(*self._batches(places, chunk, self._scored), strict=True)
-        ]
+        scores = []
+        for bank, places, chunk in self.bank.chunks(rows, self._scored):
+            padded = _padded(places, self._scored), _padded(self._labels[chunk], self._scored, -1)
+            for own, labels in zip(*padded, strict=True):
+                batch = kernels.Batches([own] * len(bank), [], labels)
+                scores.append(self._score(self._state[0], self._wiring, bank, batch))
         losses = np.sum([np.asarray(loss) for loss, _ in scores], axis=0, dtype=np.float64)
         predictions = np.concatenate([np.asarray(guesses) for _, guesses in scores], axis=1)
         return losses / len(rows), predictions[:, : len(rows)]
 
-    def _batches(self, places: Indexes, rows: Indexes, size: int) -> kernels.Batches:
-        padding = np.full(-len(rows) % size, -1, np.int32)
-        return kernels.Batches(
-            np.concatenate([places, padding * 0]).reshape(-1, size),
-            np.concatenate([self._labels[rows], padding]).reshape(-1, size),
-        )
+    def _training_batches(self, places: Indexes, rows: Indexes) -> kernels.Batches:
+        places, labels = _padded(places, self._batch), _padded(self._labels[rows], self._batch, -1)
+        if not self._margin:
+            return kernels.Batches([places], [], labels)
+        computed, taken = self._margin.distinct(_padded(rows, self._batch), labels >= 0)
+        return kernels.Batches([places, np.take_along_axis(places, computed, 1)], [taken], labels)
 
     def weights(self) -> list[Arrays]:
         return [numbered("weights", arrays) for arrays in self._unstacked(self._state[0])]
@@ -121,15 +125,20 @@ class Cohort:
         kernel, *rest = (np.stack(arrays) for arrays in zip(*members, strict=True))
         slots = kernel.reshape(self._size, self._positions, self._width, -1).transpose(0, 2, 3, 1)
         slots = slots.reshape(self._size * self._width, -1, self._positions)
-        stacked = [slots[block].reshape(len(block), -1, self._positions) for block in self._blocks]
+        blocks = [slots[block].reshape(len(block), -1, self._positions) for block in self._blocks]
+        stacked = [block[..., section] for section in self._sections for block in blocks]
         stacked += [np.atleast_3d(a) if a.ndim == 2 else a.transpose(0, 2, 1) for a in rest]
         return [ops.convert_to_tensor(np.ascontiguousarray(array)) for array in stacked]
 
     def _unstacked(self, stacked: list[backend.Tensor]) -> list[list[Floats]]:
         arrays = [np.asarray(tensor) for tensor in stacked]
-        blocks, rest = arrays[: len(self._blocks)], arrays[len(self._blocks) :]
+        count = len(self._blocks)
+        rest = arrays[count * len(self._sections) :]
         units = rest[0].shape[1]
-        slots = np.concatenate([block.reshape(-1, units, self._positions) for block in blocks])
+        slots = np.empty((self._size * self._width, units, self._positions), np.float32)
+        for number, section in enumerate(self._sections):
+            blocks = arrays[number * count : (number + 1) * count]
+            slots[..., section] = np.concatenate([b.reshape(-1, units, b.shape[2]) for b in blocks])
         kernel = slots[self._places].transpose(0, 3, 1, 2).reshape(self._size, -1, units)
         rest = [a.transpose(0, 2, 1) if index % 2 else a[..., 0] for index, a in enumerate(rest)]
         return [list(member) for member in zip(kernel, *rest, strict=True)]
@@ -137,3 +146,8 @@ class Cohort:
 
 def _indexes(values: Any) -> backend.Tensor:
     return ops.convert_to_tensor(np.ascontiguousarray(values, np.int32))
+
+
+def _padded(values: Indexes, size: int, filler: int = 0) -> Indexes:
+    """(batches, size)"""
+    return np.append(values, np.full(-len(values) % size, filler, np.int32)).reshape(-1, size)

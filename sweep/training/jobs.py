@@ -119,6 +119,17 @@ class Training:
         """How many values each channel has for one image."""
         return math.prod(self.inputs.view.grid(self.image_shape))
 
+    @property
+    def sizes(self) -> tuple[int, ...]:
+        """The widths of a dense stack, from its inputs to its classes."""
+        inputs = self.positions * len(self.inputs.channels)
+        return (inputs, *(self.recipe.classifier.hidden or ()), len(self.split.classes))
+
+    @property
+    def sources(self) -> Indexes:
+        """The training, validation and test images, as places in the data set."""
+        return np.concatenate([self.split.train, self.split.val, self.split.test])
+
 
 @dataclass(frozen=True, eq=False)
 class Job:

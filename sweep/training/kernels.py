@@ -5,12 +5,13 @@ members that use it. Each (member, channel) pair is a *slot*. Channels with equa
 a *block*, which is one batched product. Activations are (members, units, batch): with the batch
 last, the softmax vectorises however few classes there are.
 
-Parameters are a flat list: one (channels, slots x units, positions) kernel for each block, the
-first layer's bias, then the (members, units, inputs) kernel and the bias of each later layer.
+The positions are one *section*, or two where the images have a margin. Parameters are a flat list:
+one (channels, slots x units, positions) kernel for each section and block, the first layer's bias,
+then the (members, units, inputs) kernel and the bias of each later layer.
 """
 
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, reduce
 from typing import Any, NamedTuple
 
 from sweep.training import backend
@@ -32,32 +33,45 @@ class Wiring(NamedTuple):
 
 
 class Batches(NamedTuple):
-    """Each (steps, batch). A short last batch is padded with rows that have label -1."""
+    """With a leading axis of steps, or without for one batch."""
 
-    rows: Tensor
+    rows: list[Tensor]
+    """For each section, the rows of the bank to compute."""
+    taken: list[Tensor]
+    """If the margin computes fewer rows than the batch has: which of them each image takes."""
     labels: Tensor
+    """A short last batch is padded with rows that have label -1."""
 
 
 def _forward(
-    parameters: list[Tensor], wiring: Wiring, bank: Tensor, rows: Tensor
-) -> tuple[list[Tensor], list[Tensor]]:
-    """Each block's (channels, batch, positions) inputs, and every layer's activations."""
-    blocks = len(wiring.channels)
-    bias, *later = parameters[blocks:]
-    _, count, positions = bank.shape
-    flat = ops.reshape(bank, (-1, positions))
-    inputs = [_take(flat, channels[:, None] * count + rows) for channels in wiring.channels]
-    partial = ops.concatenate(
-        [
-            ops.reshape(ops.einsum("cup,cbp->cub", kernel, x), (-1, bias.shape[1], rows.shape[0]))
-            for kernel, x in zip(parameters[:blocks], inputs, strict=True)
-        ]
-    )
-    layers = [sum((_take(partial, slots) for slots in ops.unstack(wiring.slots)), bias)]
+    parameters: list[Tensor], wiring: Wiring, bank: list[Tensor], batch: Batches
+) -> tuple[list[list[Tensor]], list[Tensor], list[Tensor]]:
+    """The (channels, rows, positions) inputs by section and block; the (rows, batch) matrix that
+    spreads the margin's rows over the batch, if there is one; and every layer's activations.
+    """
+    count = len(bank) * len(wiring.channels)
+    kernels, (bias, *later) = iter(parameters[:count]), parameters[count:]
+    inputs, sums = [], []
+    for section, rows in zip(bank, batch.rows, strict=True):
+        flat, length = ops.reshape(section, (-1, section.shape[2])), section.shape[1]
+        inputs.append([_take(flat, block[:, None] * length + rows) for block in wiring.channels])
+        products = (ops.einsum("cup,cbp->cub", next(kernels), x) for x in inputs[-1])
+        shape = (-1, bias.shape[1], rows.shape[0])
+        partial = ops.concatenate([ops.reshape(product, shape) for product in products])
+        sums.append(reduce(ops.add, (_take(partial, s) for s in ops.unstack(wiring.slots))))
+    spread = [_one_hot(taken, batch.rows[-1].shape[0]) for taken in batch.taken]
+    for matrix in spread:
+        sums[-1] = ops.einsum("mur,rb->mub", sums[-1], matrix)
+    layers = [sum(sums, bias)]
     for kernel, bias in zip(later[::2], later[1::2], strict=True):
         layers[-1] = ops.relu(layers[-1])
         layers.append(ops.matmul(kernel, layers[-1]) + bias)
-    return inputs, layers
+    return inputs, spread, layers
+
+
+def _one_hot(indexes: Tensor, count: int) -> Tensor:
+    """(count, len(indexes))"""
+    return ops.cast(ops.equal(ops.arange(count, dtype="int32")[:, None], indexes), "float32")
 
 
 def _take(array: Tensor, indexes: Tensor) -> Tensor:
@@ -69,7 +83,7 @@ def _judge(logits: Tensor, labels: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     count = logits.shape[1]
     classes = ops.arange(count, dtype="int32")[:, None]
     real = ops.cast(labels >= 0, "float32")
-    truth = ops.cast(ops.equal(classes, labels), "float32")
+    truth = _one_hot(labels, count)
     shifted = logits - ops.max(logits, axis=1, keepdims=True)
     odds = ops.exp(shifted)
     total = ops.sum(odds, axis=1, keepdims=True)
@@ -82,25 +96,28 @@ def _judge(logits: Tensor, labels: Tensor) -> tuple[Tensor, Tensor, Tensor]:
 def _backward(
     parameters: list[Tensor],
     wiring: Wiring,
-    inputs: list[Tensor],
+    inputs: list[list[Tensor]],
+    spread: list[Tensor],
     layers: list[Tensor],
     delta: Tensor,
 ) -> list[Tensor]:
     later: list[Tensor] = []
-    kernels = parameters[len(inputs) + 1 :: 2]
+    kernels = parameters[sum(map(len, inputs)) + 1 :: 2]
     for kernel, below in reversed(list(zip(kernels, layers[:-1], strict=True))):
         slope = ops.einsum("mub,mib->mui", delta, below)
         later = [slope, ops.sum(delta, axis=2, keepdims=True), *later]
         delta = ops.where(below > 0, ops.einsum("mui,mub->mib", kernel, delta), 0.0)
+    deltas = [delta, *(ops.einsum("mub,rb->mur", delta, matrix) for matrix in spread)]
     first = [
-        ops.matmul(ops.reshape(_take(delta, members), (x.shape[0], -1, x.shape[1])), x)
-        for members, x in zip(wiring.members, inputs, strict=True)
+        ops.matmul(ops.reshape(_take(own, members), (x.shape[0], -1, x.shape[1])), x)
+        for own, section in zip(deltas, inputs, strict=True)
+        for members, x in zip(wiring.members, section, strict=True)
     ]
     return [*first, ops.sum(delta, axis=2, keepdims=True), *later]
 
 
 def _train(
-    state: list[list[Tensor]], wiring: Wiring, bank: Tensor, batches: Batches, rates: Tensor
+    state: list[list[Tensor]], wiring: Wiring, bank: list[Tensor], batches: Batches, rates: Tensor
 ) -> tuple[list[list[Tensor]], Tensor, Tensor]:
     """One Adam step for each batch. `state` is the parameters and their two moments.
 
@@ -109,10 +126,10 @@ def _train(
 
     def step(index: Tensor, carried: Any) -> Any:
         (parameters, means, squares), losses, right = carried
-        labels = _take(batches.labels, index)
-        inputs, layers = _forward(parameters, wiring, bank, _take(batches.rows, index))
-        loss, predictions, delta = _judge(layers[-1], labels)
-        slopes = _backward(parameters, wiring, inputs, layers, delta)
+        batch = backend.keras().tree.map_structure(lambda array: _take(array, index), batches)
+        inputs, spread, layers = _forward(parameters, wiring, bank, batch)
+        loss, predictions, delta = _judge(layers[-1], batch.labels)
+        slopes = _backward(parameters, wiring, inputs, spread, layers, delta)
         means = [m + (g - m) * (1 - BETA_1) for m, g in zip(means, slopes, strict=True)]
         squares = [v + (g * g - v) * (1 - BETA_2) for v, g in zip(squares, slopes, strict=True)]
         rate = _take(rates, index)
@@ -120,7 +137,7 @@ def _train(
             w - m * rate / (ops.sqrt(v) + EPSILON)
             for w, m, v in zip(parameters, means, squares, strict=True)
         ]
-        hits = ops.sum(ops.cast(ops.equal(predictions, labels), "int32"), axis=1)
+        hits = ops.sum(ops.cast(ops.equal(predictions, batch.labels), "int32"), axis=1)
         return [parameters, means, squares], losses + loss, right + hits
 
     members = wiring.slots.shape[1]
@@ -129,10 +146,10 @@ def _train(
 
 
 def _score(
-    parameters: list[Tensor], wiring: Wiring, bank: Tensor, batch: Batches
+    parameters: list[Tensor], wiring: Wiring, bank: list[Tensor], batch: Batches
 ) -> tuple[Tensor, Tensor]:
     """The summed loss and the predictions on a single batch."""
-    _, layers = _forward(parameters, wiring, bank, batch.rows)
+    *_, layers = _forward(parameters, wiring, bank, batch)
     return _judge(layers[-1], batch.labels)[:2]
 
 

@@ -36,7 +36,7 @@ class Single:
         def arrange(values: Floats) -> Floats:
             return np.multiply(values.transpose(1, 2, 0), signs, order="C").reshape(-1, *shape)
 
-        self.bank = open_bank(inputs.channels, arrange)
+        self.bank = open_bank(inputs.channels, [slice(None)], arrange)
         # Keras keeps every model's graph alive unless told otherwise.
         keras.backend.clear_session()
         self._layer = None
@@ -57,7 +57,7 @@ class Single:
 
     def train(self, rows: Indexes) -> tuple[NDArray[Any], NDArray[Any]]:
         totals = np.zeros((2, 1))
-        for features, places, chunk in self.bank.chunks(rows, self._batch):
+        for (features,), places, chunk in self.bank.chunks(rows, self._batch):
             history = self._model.fit(
                 features[places], self._labels[chunk], self._batch, shuffle=False, verbose=0
             ).history
@@ -69,7 +69,7 @@ class Single:
         scores = np.concatenate(
             [
                 self._model.predict(features[places], batch, verbose=0)
-                for features, places, _ in self.bank.chunks(rows, batch)
+                for (features,), places, _ in self.bank.chunks(rows, batch)
             ]
         )
         losses = keras.losses.sparse_categorical_crossentropy(

@@ -25,8 +25,12 @@ from sweep.training.jobs import (
     pack,
     unpack,
 )
+from sweep.training.margin import Margin, find_margin
 from sweep.training.single import Single
 from sweep.training.start import image_order
+
+WORTH_A_MARGIN = 1e11
+"""Forward multiply-adds of a job, below which a margin saves less than it adds in compiling."""
 
 _REPORT_EVERY_S = 0.5
 
@@ -43,8 +47,7 @@ class Trainer:
         began = saved = reported = time.monotonic()
         split, recipe = job.trainings[0].split, job.trainings[0].recipe
         size = len(job.trainings)
-        sources = np.concatenate([split.train, split.val, split.test])
-        labels = np.searchsorted(split.classes, labels[sources]).astype(np.int32)
+        labels = np.searchsorted(split.classes, labels[job.trainings[0].sources]).astype(np.int32)
         every_row = np.arange(len(labels), dtype=np.int32)
         _, val, test = np.split(every_row, np.cumsum([len(split.train), len(split.val)]))
         learner = self._learner(job, images, labels)
@@ -127,19 +130,32 @@ class Trainer:
     def _learner(self, job: Job, images: NDArray[Any], labels: Indexes) -> Cohort | Single:
         first = job.trainings[0]
 
-        def open_bank(channels: Sequence[filters.Channel], arrange: Callable[..., Any]) -> Bank:
-            keys = tuple(channel.key for channel in channels)
-            key = (first.split.id, keys, first.inputs.signs, first.recipe.key, job.bank_bytes)
+        def open_bank(
+            channels: Sequence[filters.Channel],
+            sections: Sequence[Indexes | slice],
+            arrange: Callable[..., Any],
+        ) -> Bank:
+            layout = (*(channel.key for channel in channels), len(sections), first.inputs.signs)
+            key = (first.split.id, layout, first.recipe.key, job.bank_bytes)
             if key not in self._kept:
                 self._kept.clear()
-                center, budget = first.recipe.center, job.bank_bytes
-                bank = Bank(channels, first.positions, images, first.split, center, budget, arrange)
-                self._kept[key] = bank
+                self._kept[key] = Bank(job, images, channels, sections, arrange)
             return self._kept[key]
 
         if first.recipe.in_cohorts:
-            return Cohort(job.trainings, labels, open_bank, self._device)
+            margin = self._margin(job, images)
+            return Cohort(job.trainings, labels, open_bank, margin, self._device)
         return Single(first, labels, open_bank)
+
+    def _margin(self, job: Job, images: NDArray[Any]) -> Margin | None:
+        first = job.trainings[0]
+        epochs, train = job.until - job.start, first.split.train
+        work = epochs * len(train) * len(job.trainings) * first.sizes[0] * first.sizes[1]
+        # Shots give every blank patch noise of its own.
+        sampled = any(training.inputs.view.shots for training in job.trainings)
+        if sampled or self._device.name != "cpu" or work < WORTH_A_MARGIN:
+            return None
+        return find_margin(job, images)
 
     @staticmethod
     def _weights(job: Job, learner: Cohort | Single) -> list[Arrays]:

@@ -37,6 +37,8 @@ class Launcher:
     def begin(self, most: int) -> None:
         """Start at most `most` workers in the background, unless that has been done."""
         if self._pool is None and self._options.workers != 0:
+            # Imported first and alone: from then on Ray mostly waits, and leaves us the interpreter.
+            runtime.import_ray()
             self._pool = self._thread.submit(self._start_ray, most)
 
     def pool(self, most: int) -> Pool:
@@ -57,7 +59,6 @@ class Launcher:
             self._running.enter_context(
                 runtime.private(most, gpus, allocation.data_bytes(self._datasets))
             )
-        # Only now: Ray reads some of its settings from the environment when it is imported.
         from sweep.workers.ray_pool import RayPool
 
         pool = RayPool(options, self._datasets, most, host_bytes)

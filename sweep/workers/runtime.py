@@ -1,6 +1,7 @@
 """Starting Ray privately, or joining a cluster, and leaving nothing behind."""
 
 import contextlib
+import importlib
 import logging
 import os
 import secrets
@@ -34,6 +35,12 @@ _OBJECT_STORE_SPARE_BYTES = 1 << 30
 """Room for checkpoints and results in flight. Pages that are never touched cost nothing."""
 
 
+def import_ray() -> None:
+    """Ray's native library reads its settings from the environment when it is loaded."""
+    with _environment(_QUIET):
+        importlib.import_module("ray")
+
+
 def already_running() -> bool:
     return "ray" in sys.modules and bool(sys.modules["ray"].is_initialized())
 
@@ -45,7 +52,7 @@ def private(cores: int, gpus: bool, data_bytes: int) -> Iterator[None]:
         from ray._private import node, ray_constants
         from ray._raylet import AuthenticationTokenLoader, Config
 
-        # These cover a Ray that the user imported, or used, before the environment was set.
+        # Ray was imported, and perhaps used, before this environment was set.
         run.enter_context(mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False))
         Config.initialize("")
         AuthenticationTokenLoader.instance().reset_cache()

@@ -111,7 +111,7 @@ def test_verify_passes_an_honest_folder_and_fails_an_altered_one(quick, qpf):
 def test_verify_catches_a_wrong_closed_form(quick, monkeypatch):
     evaluate = filters.evaluate
     with monkeypatch.context() as patch:
-        patch.setattr(filters, "evaluate", lambda c, x, out: evaluate(c[::-1], x[:, ::-1], out=out))
+        patch.setattr(filters, "evaluate", lambda c, x, *rest: evaluate(c, x[:, ::-1], *rest))
         sweep.run(**quick, filter=PLAIN)
     assert not sweep.verify(quick["out"], rows=1)["ok"].all()
 

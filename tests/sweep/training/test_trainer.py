@@ -15,8 +15,9 @@ from sweep.metrics import scores
 from sweep.options import Options
 from sweep.planning.settings import load_data, settings
 from sweep.planning.trials import make_plan
-from sweep.training import backend
+from sweep.training import backend, trainer
 from sweep.training.jobs import Ended, Job, Saved, in_order, unpack
+from sweep.training.margin import find_margin
 from sweep.training.start import first_weights, image_order
 from sweep.training.trainer import Trainer
 
@@ -91,7 +92,7 @@ def test_a_cohort_equals_keras_fit(digits, keras, model, hidden, center):
 
 def test_it_also_does_on_the_other_back_end():
     other = "jax" if backend.name() == "tensorflow" else "tensorflow"
-    tests = "a_cohort_equals or continues or chunks"
+    tests = "(a_cohort_equals and mlp) or continues or (margin and whole)"
     command = [
         sys.executable,
         "-m",
@@ -126,6 +127,27 @@ def test_filtering_in_chunks_equals_holding_everything(digits):
         assert_same(chunked[key], whole[key], atol=2e-4)
 
 
+@pytest.mark.parametrize("case", ["whole", "in chunks"])
+def test_a_margin_changes_nothing(digits, monkeypatch, case):
+    framed = np.pad(digits[0], [(0, 0), (4, 4), (4, 4)])
+    framed[::25] |= np.random.default_rng(0).integers(99, size=(20, 18, 18), dtype=np.uint8)
+    dataset, plan = planned((framed, digits[1]), center=True, model="mlp:8", batch_size=64)
+    trainings = list(plan.trainings.values())
+    plain = outcomes(dataset, trainings)
+    found = []
+
+    def spy(*arguments):
+        found.append(find_margin(*arguments))
+        return found[0]
+
+    monkeypatch.setattr(trainer, "WORTH_A_MARGIN", 0)
+    monkeypatch.setattr(trainer, "find_margin", spy)
+    saving = outcomes(dataset, trainings, bank_bytes=10**6 if case == "in chunks" else PLENTY)
+    assert 0 < found[0].reached.mean() < 0.5
+    for key in plain:
+        assert_same(saving[key], plain[key], atol=2e-4)
+
+
 def with_dropout(shape, classes):
     import keras
 
@@ -152,8 +174,8 @@ def test_a_member_that_diverges_leaves_the_others_alone(digits, monkeypatch):
     (raw,) = [t for t in trainings if plan.missing[t.id][0].filter.text == "raw"]
     evaluate = filters.evaluate
 
-    def poisoned(channels, images, out):
-        evaluate(channels, images, out=out)[channels.index(raw.inputs.channels[0])] = math.nan
+    def poisoned(channels, images, *rest):
+        evaluate(channels, images, *rest)[channels.index(raw.inputs.channels[0])] = math.nan
 
     monkeypatch.setattr(filters, "evaluate", poisoned)
     ended = events(dataset, Job(tuple(trainings), 3, PLENTY))[-1]

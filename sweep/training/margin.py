@@ -1,0 +1,68 @@
+"""The margin: positions that are blank in nearly every image, such as the border around a digit.
+
+All blank margins filter to the same values, so a batch needs the margin's share of the first layer
+only once for them, and once for each image that does reach into the margin. That is exact.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from filters.patches import planes
+from sweep.training.jobs import Indexes, Job
+from sweep.training.start import image_order
+
+_LEAST_SAVING = 0.12
+_PATCHES_AT_ONCE = 1 << 22
+_VECTOR = 8
+
+
+@dataclass(frozen=True)
+class Margin:
+    sections: list[Indexes]
+    """The positions outside the margin, then those in it."""
+    reached: NDArray[np.bool_]
+    """For each training image, whether its margin is not blank."""
+    room: int
+    """No batch of the job has more different margins than this."""
+
+    def distinct(self, rows: Indexes, real: NDArray[np.bool_]) -> tuple[Indexes, Indexes]:
+        """For (steps, batch) training `rows`: which to compute, and which of those each one takes.
+
+        The first is (steps, room) places in the batch, starting with a blank one.
+        """
+        reached = self.reached[rows] & real
+        taken = (reached.cumsum(axis=1) * reached).astype(np.int32)
+        computed = np.zeros((len(rows), self.room), np.int32)
+        computed[:, 0] = reached.argmin(axis=1)
+        steps, places = np.nonzero(reached)
+        computed[steps, taken[steps, places]] = places
+        return computed, taken
+
+
+def find_margin(job: Job, images: NDArray[Any]) -> Margin | None:
+    """The margin that saves most on the job's training images, if any saves enough."""
+    first = job.trainings[0]
+    train, batch = first.split.train, first.recipe.batch_size
+
+    def inked(rows: Indexes) -> NDArray[np.bool_]:
+        return np.asarray(planes(images[rows], first.inputs.view).max(axis=0) > 0)
+
+    slabs = np.array_split(train, math.ceil(len(train) * first.positions / _PATCHES_AT_ONCE))
+    sample = inked(train[:: len(slabs)])
+    order = np.argsort(sample.sum(axis=0), kind="stable").astype(np.int32)
+    sizes = np.arange(len(order) - _VECTOR, 0, -_VECTOR)
+    counts = batch * np.logical_or.accumulate(sample[:, order], axis=1).mean(axis=0)[sizes - 1]
+    # The fullest batch lies about four deviations out, and narrow products run at a lower rate.
+    savings = sizes / len(order) * (1 - 2 * (counts + 4 * np.sqrt(counts) + 3) / batch)
+    if savings.max(initial=0) < _LEAST_SAVING:
+        return None
+    inside, outside = map(np.sort, np.split(order, [sizes[savings.argmax()]]))
+    reached = np.concatenate([inked(rows)[:, inside].any(axis=1) for rows in slabs])
+    orders = (image_order(first.split.seed, e, len(train)) for e in range(job.start, job.until))
+    starts = np.arange(0, len(train), batch)
+    fullest = max(np.add.reduceat(reached[rows], starts, dtype=int).max() for rows in orders)
+    return Margin([outside, inside], reached, math.ceil((fullest + 1) / _VECTOR) * _VECTOR)
