@@ -89,7 +89,9 @@ def time_peer(options: dict[str, Any], variants: int, epochs: int, alone: bool) 
                 json.dumps(request | {"launched": time.time()}),
             ],
             stdout=subprocess.PIPE,
-            env=os.environ | limits | {"OMP_NUM_THREADS": threads, "JAX_PLATFORMS": "cpu"},
+            env=os.environ
+            | limits
+            | {"OMP_NUM_THREADS": threads, "JAX_PLATFORMS": "cpu", "PYTHONWARNINGS": "ignore"},
         )
         processes.append(process)
     answers = [json.loads(process.communicate()[0]) for process in processes]

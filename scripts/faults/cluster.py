@@ -1,4 +1,4 @@
-"""A real Ray cluster on loopback, made with `ray start`, one core to a node."""
+"""A real Ray cluster on loopback, one core to a node."""
 
 import contextlib
 import secrets
@@ -37,20 +37,24 @@ class Cluster:
         self.env = quiet_environment(home)
         port = free_port()
         self.address = f"127.0.0.1:{port}"
-        own = (f"--port={port}", "--include-dashboard=false", f"--temp-dir={home / 'r'}")
-        self.head = self._start("--head", *own, *head)
+        command = [Path(sys.executable).with_name("ray"), "start", "--head", "--block", *head]
+        command += [f"--port={port}", "--include-dashboard=false", f"--temp-dir={home / 'r'}"]
+        command += ["--num-cpus=1", "--object-store-memory=200000000"]
+        command += ["--dashboard-agent-listen-port=0", "--min-worker-port=0", "--max-worker-port=0"]
+        self.head = self._start(command)
 
-    def add_node(self, *options: str) -> Session:
-        return self._start(f"--address={self.address}", *options)
+    def add_node(self) -> Session:
+        return self._start(
+            [sys.executable, "-P", Path(__file__).with_name("node.py"), self.address]
+        )
 
-    def _start(self, *options: str) -> Session:
-        command = [Path(sys.executable).with_name("ray"), "start", "--block", "--num-cpus=1"]
-        command += ["--object-store-memory=200000000", "--dashboard-agent-listen-port=0"]
-        command += ["--min-worker-port=0", "--max-worker-port=0", *options]
+    def _start(self, command: list[str | Path]) -> Session:
         node = self._running.enter_context(
             Session(command, self.env | {"PYTHONUNBUFFERED": "1"}, cwd=self._home)
         )
-        wait_for(lambda: "--block" in node.output() or node.process.poll(), "a node to start")
+        wait_for(
+            lambda: "runtime started" in node.output() or node.process.poll(), "a node to start"
+        )
         if node.process.poll():
             raise RuntimeError(node.output())
         return node

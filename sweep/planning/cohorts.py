@@ -75,7 +75,7 @@ def seconds(job: Job) -> float:
     images, weights = len(first.split.train), len(job.trainings) * weight_count(first)
     steps = math.ceil(images / first.recipe.batch_size)
     values = images * channels * first.positions
-    epoch = (2 * images + len(first.split.val)) * weights + values * _READ
+    epoch: float = (2 * images + len(first.split.val)) * weights + values * _READ
     epoch += steps * (weights * _UPDATE + _STEP)
     if not first.recipe.in_cohorts:
         # Henderson's network. A user's model is unknown, and is taken to be of that size.

@@ -11,7 +11,7 @@ from sweep.digest import digest
 from sweep.options import Options
 from sweep.planning import variants
 from sweep.planning.settings import Setting
-from sweep.training.jobs import Training
+from sweep.training.jobs import Inputs, Training
 
 MOST_TRIALS = 10_000_000
 
@@ -70,7 +70,7 @@ def _add(
 ) -> None:
     recipe, shape = setting.recipe, setting.dataset.images.shape[1:]
     classes: dict[str, list[filters.Filter]] = defaultdict(list)
-    inputs = {}
+    inputs: dict[str, Inputs] = {}
     for f in generated:
         seen = variants.inputs_of(variants.as_trained(f, recipe, shape, 0), recipe)
         inputs.setdefault(seen.id, seen)

@@ -93,7 +93,7 @@ class Cohort:
             for own, labels in zip(*padded, strict=True):
                 batch = kernels.Batches([own] * len(bank), [], labels)
                 scores.append(self._score(self._state[0], self._wiring, bank, batch))
-        losses = np.sum([np.asarray(loss) for loss, _ in scores], axis=0, dtype=np.float64)
+        losses = sum((np.asarray(loss) for loss, _ in scores), np.zeros(self._size))
         predictions = np.concatenate([np.asarray(guesses) for _, guesses in scores], axis=1)
         return losses / len(rows), predictions[:, : len(rows)]
 
@@ -123,8 +123,8 @@ class Cohort:
     def _stacked(self, members: list[list[Floats]]) -> list[backend.Tensor]:
         """Each member's arrays in Keras's layout, as the cohort's parameters."""
         kernel, *rest = (np.stack(arrays) for arrays in zip(*members, strict=True))
-        slots = kernel.reshape(self._size, self._positions, self._width, -1).transpose(0, 2, 3, 1)
-        slots = slots.reshape(self._size * self._width, -1, self._positions)
+        split = kernel.reshape(self._size, self._positions, self._width, -1).transpose(0, 2, 3, 1)
+        slots = split.reshape(self._size * self._width, -1, self._positions)
         blocks = [slots[block].reshape(len(block), -1, self._positions) for block in self._blocks]
         stacked = [block[..., section] for section in self._sections for block in blocks]
         stacked += [np.atleast_3d(a) if a.ndim == 2 else a.transpose(0, 2, 1) for a in rest]

@@ -75,7 +75,7 @@ class Single:
         losses = keras.losses.sparse_categorical_crossentropy(
             self._labels[rows], scores, from_logits=self._logits
         )
-        return np.mean(losses, dtype=np.float64, keepdims=True), scores.argmax(axis=1)[None]
+        return np.array([np.mean(losses, dtype=np.float64)]), scores.argmax(axis=1)[None]
 
     def trained_filter(self) -> str | None:
         return self._layer.current_filter().text if self._layer else None

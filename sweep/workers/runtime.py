@@ -13,7 +13,7 @@ from typing import Any
 from unittest import mock
 
 from filters.errors import InputError
-from sweep.workers import scratch
+from sweep.workers import janitor, scratch
 
 _QUIET = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -30,6 +30,8 @@ _PRIVATE = {
     "RAY_AUTH_TOKEN": secrets.token_hex(32),
     # Ray would kill workers whenever the whole machine is short of memory, whoever caused it.
     "RAY_memory_monitor_refresh_ms": "0",
+    # Otherwise renaming a process wipes its environment, by which the janitor knows it.
+    "SPT_NOENV": "1",
 }
 _OBJECT_STORE_SPARE_BYTES = 1 << 30
 """Room for checkpoints and results in flight. Pages that are never touched cost nothing."""
@@ -62,15 +64,17 @@ def private(cores: int, gpus: bool, data_bytes: int) -> Iterator[None]:
         # one, this raises instead of letting the request out.
         for service in ("start_api_server", "start_monitor", "start_log_monitor"):
             run.enter_context(mock.patch.object(node.Node, service))
-        with _connected(
+        local = _connected(
             address="local",
             include_dashboard=False,
             num_cpus=cores,
             num_gpus=None if gpus else 0,
             object_store_memory=data_bytes + _OBJECT_STORE_SPARE_BYTES,
             _temp_dir=str(folder / "r"),
-        ):
-            yield
+        )
+        with _environment({janitor.MARK: str(folder)}):
+            run.enter_context(local)
+        yield
 
 
 @contextlib.contextmanager

@@ -4,10 +4,14 @@ import contextlib
 import fcntl
 import os
 import shutil
+import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
+
+from sweep.workers import janitor
 
 _PREFIX = "qpf-ray-"
 _LONGEST_PARENT = 16
@@ -22,16 +26,19 @@ def _parent() -> Path:
 @contextlib.contextmanager
 def folder() -> Iterator[Path]:
     """A short folder that only this user can enter. Its lock shows that its run is alive."""
-    with (
-        tempfile.TemporaryDirectory(
-            prefix=_PREFIX, dir=_parent(), ignore_cleanup_errors=True
-        ) as name,
-        _locked(Path(name)),
-    ):
-        yield Path(name)
+    path = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=_parent()))
+    command = [sys.executable, "-P", janitor.__file__, path]
+    # In a group of its own, it is spared by Ctrl-C and by a kill of the driver's whole group.
+    watcher = subprocess.Popen(command, stdin=subprocess.PIPE, process_group=0)
+    with _locked(path):
+        try:
+            yield path
+        finally:
+            watcher.communicate(b"done")
 
 
 def remove_abandoned() -> None:
+    """Remove folders whose janitor was killed too, as when Slurm ends a whole job."""
     for path in _parent().glob(f"{_PREFIX}*"):
         with contextlib.suppress(OSError):
             about = path.lstat()

@@ -1,0 +1,113 @@
+"""Sweeps on real Ray."""
+
+import ipaddress
+import re
+import shutil
+import sys
+from pathlib import Path
+
+import nbformat
+import pytest
+from nbclient import NotebookClient
+
+import sweep
+from faults.cluster import cluster, free_port
+from faults.kinds import KINDS
+from faults.processes import QPF, Session
+from faults.trial import Trial, check_same_rows, rows, undisturbed, write_data
+from sweep.options import arguments
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="watches processes through /proc")
+
+
+@pytest.fixture
+def small(quick):
+    return {**quick, "workers": 2, "gates": "CNOT", "depth": 1}
+
+
+def finished(command, env=None, status=0, **options):
+    with Session(command, env, **options) as session:
+        assert session.finish() == status, session.output()
+        return session.output()
+
+
+@pytest.mark.skipif(not shutil.which("strace"), reason="needs strace")
+def test_a_local_run_is_quiet_and_stays_on_loopback(small, tmp_path):
+    home = tmp_path / "a folder with spaces"
+    home.mkdir()
+    for name in ("filters", "sweep", "keras"):
+        (home / f"{name}.py").write_text("raise SystemExit('the user\\'s own file was imported')")
+    log = tmp_path / "calls"
+    strace = ["strace", "-f", "--seccomp-bpf", "-e", "trace=bind,connect,sendto,sendmsg", "-o", log]
+    output = finished([*strace, *QPF, "run", *arguments(small), "--quiet"], cwd=home)
+    assert output.startswith("digits") and not re.search("(?i)tensorflow|ray\\b|warn|xla", output)
+
+    calls = re.findall(r'(\w+)\(.*inet_(?:addr\(|pton\(AF_INET6, )"([^"]+)"', log.read_text())
+    assert {"bind", "connect"} <= {call for call, _ in calls}
+    for _, text in calls:
+        assert ipaddress.ip_address(text.removeprefix("::ffff:")).is_loopback, text
+
+    sweep.run(**small | {"workers": 0, "out": tmp_path / "here"})
+    check_same_rows(rows(small["out"]), rows(tmp_path / "here"))
+
+
+def test_workers_run_on_jax(small):
+    finished([*QPF, "run", *arguments(small)], {"KERAS_BACKEND": "jax"})
+    assert rows(small["out"])["versions"].str.contains("jax").all()
+
+
+def test_it_runs_twice_in_a_notebook(small):
+    options = {name: str(value) for name, value in small.items()} | {"workers": 1}
+    cells = [
+        "import os, ray, psutil, sweep; before = dict(os.environ)",
+        f"assert len(sweep.run(**{options})) == 14",
+        f"assert len(sweep.run(**{options | {'seeds': 2}})) == 28",
+        "assert not ray.is_initialized() and 'RAY_AUTH_TOKEN' not in os.environ",
+        "assert not psutil.Process().children()",
+    ]
+    notebook = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, cells)))
+    NotebookClient(notebook, timeout=300).execute()
+    assert len(rows(small["out"])) == 28
+
+
+def test_a_cluster_with_gpus_that_keras_cannot_use(small, tmp_path):
+    command = [*QPF, "run", *arguments({k: v for k, v in small.items() if k != "workers"})]
+    hidden = {"CUDA_VISIBLE_DEVICES": ""}
+    with cluster("--num-gpus=1") as ray:
+        joining = [*command, "--address", ray.address]
+        assert ".[cuda]" in finished([*joining, "--device", "gpu"], ray.env | hidden, status=2)
+        assert "runs on the CPU" in finished(joining, ray.env | hidden)
+        assert set(rows(small["out"])["device"]) == {"cpu"}
+        stranger = ray.env | {"RAY_AUTH_TOKEN": "wrong"}
+        assert "RAY_AUTH_TOKEN" in finished([*joining, "--seeds", 2], stranger, status=2)
+
+
+def test_each_gpu_gets_one_worker_in_a_ray_that_the_script_started(small, tmp_path):
+    script = Path(__file__).with_name("logical_gpus.py")
+    with cluster("--num-gpus=2") as ray:
+        finished([sys.executable, script, ray.address, small["data"], tmp_path], ray.env)
+    assert sorted(path.name for path in tmp_path.glob("gpu-*")) == ["gpu-0", "gpu-1"]
+    assert len(rows(tmp_path / "out")) == 4
+
+
+def test_a_dead_address_is_bad_input(small):
+    with pytest.raises(sweep.InputError, match="Cannot join"):
+        sweep.run(**small, address=f"127.0.0.1:{free_port()}")
+
+
+@pytest.fixture(scope="module")
+def reference(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("faults")
+    images = write_data(folder / "digits.npz")
+    return images, undisturbed(images, folder / "undisturbed")
+
+
+@pytest.mark.parametrize(
+    "kind", ["kill-driver", "stop-by-signal", "kill-worker", "kill-cluster-node"]
+)
+def test_a_fault_loses_nothing(reference, tmp_path, kind):
+    images, expected = reference
+    trial = Trial(images, tmp_path / "out", 0)
+    with trial.closing:
+        KINDS[kind](trial)
+        trial.check(expected)
