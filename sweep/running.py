@@ -8,7 +8,6 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from filters.errors import InputError
 from sweep import messages
 from sweep.options import Options, is_path
 from sweep.planning import variants
@@ -73,14 +72,8 @@ def _run(options: Options) -> Ran:
                 launcher.begin(_most_trainings(options, every_setting))
             plan = make_plan(options, every_setting, set(finished.to_pylist()))
             trial_ids = pa.array([key for ids in plan.trial_ids.values() for key in ids])
-            try:
-                rows.record(folder, options, every_setting, plan)
-                failed = _train(folder, options, every_setting, plan, launcher)
-            except OSError as error:
-                raise InputError(
-                    f"Cannot write to {folder.path}: {error.strerror or error}. What was stored is "
-                    "whole. Fix that, then run the same command again to resume."
-                ) from error
+            rows.record(folder, options, every_setting, plan)
+            failed = _train(folder, options, every_setting, plan, launcher)
     if options.tensorboard:
         tensorboard.write(folder, setting_ids)
     return Ran(folder, setting_ids, trial_ids, failed)

@@ -59,7 +59,6 @@ class Checkpoints:
         rows = [(key, state.epoch, state.packed) for key, state in states.items()]
         table = pa.table(list(map(list, zip(*rows, strict=True))), schema=_SCHEMA)
         path = self._path / f"{digest(*states, rows[0][1])}.parquet"
-        self._path.mkdir(exist_ok=True)
         plain = {"compression": "none", "use_dictionary": False, "write_statistics": False}
         with files.staged(
             self._root, lambda file: pq.write_table(table, file, write_page_checksum=True, **plain)

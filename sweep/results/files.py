@@ -20,36 +20,48 @@ _ABANDONED_AFTER_S = 3600
 
 
 @contextlib.contextmanager
+def writing(folder: Path) -> Iterator[None]:
+    """Turn a refusal of the disk into a message."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(
+            f"Cannot write to the output folder {folder}: {error.strerror or error}. Nothing that "
+            "was stored is harmed. Fix that and run the same command again, or use another --out."
+        ) from error
+
+
+@contextlib.contextmanager
 def staged(folder: Path, write: Callable[[BinaryIO], object]) -> Iterator[Path]:
     """A synced temporary file in `folder`, to be given its real name inside the block."""
     path = folder / f"{_PREFIX}{socket.gethostname()}+{os.getpid()}+{uuid.uuid4().hex[:8]}"
-    try:
-        with path.open("wb") as file:
-            write(file)
-            file.flush()
-            os.fsync(file.fileno())
-        yield path
-    finally:
-        path.unlink(missing_ok=True)
+    with writing(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        try:
+            with path.open("wb") as file:
+                write(file)
+                file.flush()
+                os.fsync(file.fileno())
+            yield path
+        finally:
+            path.unlink(missing_ok=True)
 
 
 def replace(source: Path, target: Path) -> None:
+    target.parent.mkdir(exist_ok=True)
     source.replace(target)
     _sync(target.parent)
 
 
 def write_whole(target: Path, write: Callable[[BinaryIO], object]) -> None:
     """Write a file that the user named. An older one stays until the new one is complete."""
-    try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with staged(target.parent, write) as path:
-            replace(path, target)
-    except OSError as error:
-        raise InputError(f"Cannot write {target}: {error.strerror}.") from error
+    with staged(target.parent, write) as path:
+        replace(path, target)
 
 
 def claim(source: Path, target: Path) -> bool:
     """Name `source` as `target` unless that name is taken. Atomic, also on NFS and Lustre."""
+    target.parent.mkdir(exist_ok=True)
     try:
         os.link(source, target)
     except FileExistsError:

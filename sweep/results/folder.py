@@ -48,12 +48,11 @@ class Folder:
     @classmethod
     def create(cls, path: Path) -> Self:
         """Make or reopen a folder, prove that it can be written, and repair what a kill left."""
-        try:
+        with files.writing(path):
             if any((path / "results").glob("*")) and not (path / "format.json").exists():
                 raise InputError(
                     f"{path / 'results'} holds files that qpf did not write. Choose another --out."
                 )
-            path.mkdir(parents=True, exist_ok=True)
             marker = json.dumps({"format": schema.FORMAT}).encode()
             with files.staged(path, lambda file: file.write(marker)) as staged:
                 files.claim(staged, path / "format.json")
@@ -63,11 +62,6 @@ class Folder:
             for table in vars(folder).values():
                 if isinstance(table, Parts):
                     table.repair()
-        except OSError as error:
-            raise InputError(
-                f"Cannot write to the output folder {path}: {error.strerror}. "
-                "Fix that, or choose another --out."
-            ) from error
         return folder
 
     def finished(self) -> pa.ChunkedArray:

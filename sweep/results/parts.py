@@ -162,7 +162,6 @@ class Parts:
         )
 
     def _publish(self, table: pa.Table, target: Path) -> bool:
-        self.path.mkdir(exist_ok=True)
         with self._stage(table) as staged:
             # Checked again after the slow write: the name may have been used and merged away.
             return self._catch_up() == target and files.claim(staged, target)

@@ -37,7 +37,7 @@ class Launcher:
     def begin(self, most: int) -> None:
         """Start at most `most` workers in the background, unless that has been done."""
         if self._pool is None and self._options.workers != 0:
-            # Imported first and alone: from then on Ray mostly waits, and leaves us the interpreter.
+            # Imported first and alone: after that Ray mostly waits, and leaves us the interpreter.
             runtime.import_ray()
             self._pool = self._thread.submit(self._start_ray, most)
 

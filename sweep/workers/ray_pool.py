@@ -2,6 +2,7 @@
 
 import itertools
 import logging
+import math
 import os
 import sys
 import time
@@ -27,6 +28,7 @@ log = logging.getLogger(__name__)
 
 _POLL_S = 0.2
 _RESIZE_EVERY_S = 2
+_SLOW_START_S = 60
 _MOST_FAILED_STARTS = 3
 _SINGLES_PER_LIFE = 25
 """Keras leaks with every model that it builds, so a worker is replaced after this many."""
@@ -41,6 +43,10 @@ class _Slot:
     job: Job | None = None
     singles: int = 0
     heard: float = field(default_factory=time.monotonic)
+
+    @property
+    def silence(self) -> float:
+        return time.monotonic() - self.heard
 
 
 class RayPool:
@@ -68,8 +74,12 @@ class RayPool:
             self._remove(number)
 
     def capacity(self) -> Capacity:
+        patience = time.monotonic() + _SLOW_START_S
         while self._device is None:
             self.poll()
+            if time.monotonic() > patience:
+                patience = math.inf
+                log.warning("No worker has started yet. Are other jobs using the whole cluster?")
         return capacity_of(self._device, len(self._slots), self._host_bytes or self._node_share())
 
     def idle(self) -> Mapping[int, Job | None]:
@@ -95,12 +105,16 @@ class RayPool:
             slot = self._slots.get(number)
             if slot and not slot.started and awaited in ready:
                 self._on_start(number, slot)
+            elif slot and not slot.started:
+                # On a cluster it may rightly be waiting for a core. Here it can only be hung.
+                if self._host_bytes and slot.silence > max(self._timeout, _SLOW_START_S):
+                    self._start_failed(number, "The worker hung.")
             elif slot and slot.job and (event := self._hear(number, slot, awaited in ready)):
                 events.append((slot.job, event))
         return events
 
     def _hear(self, number: int, slot: _Slot, ready: bool) -> Event | Failed | None:
-        silence = time.monotonic() - slot.heard
+        silence = slot.silence
         if not ready:
             if silence < self._timeout:
                 return None
@@ -124,13 +138,7 @@ class RayPool:
         try:
             device, version = ray.get(slot.awaited)
         except RayError as error:
-            self._failed_starts += 1
-            if self._failed_starts >= _MOST_FAILED_STARTS * len(self._slots):
-                raise InputError(
-                    f"Workers cannot start: {_last_line(error)} "
-                    "Every node needs this release of qpf-sweep installed."
-                ) from error
-            self._remove(number)
+            self._start_failed(number, _last_line(error))
             return
         if version != sweep.__version__:
             raise InputError(
@@ -149,6 +157,17 @@ class RayPool:
             return
         slot.started, slot.awaited = True, None
         self._device, self._failed_starts = device, 0
+
+    def _start_failed(self, number: int, cause: str) -> None:
+        self._remove(number)
+        self._failed_starts += 1
+        working = any(slot.started for slot in self._slots.values())
+        if not working and self._failed_starts >= _MOST_FAILED_STARTS * (len(self._slots) + 1):
+            raise InputError(
+                f"Workers cannot start: {cause} Every node needs this release of qpf-sweep."
+            )
+        # The replacement comes with the next regular look at the cluster's size.
+        self._resized = time.monotonic()
 
     def _resize(self) -> None:
         """Start a worker for each core or GPU that has none, on nodes old and new."""

@@ -118,7 +118,8 @@ import keras
 def build(shape, classes):
     if shape[-1] == {refused}:
         raise RuntimeError("I need channels")
-    return keras.Sequential([keras.Input(shape), keras.layers.Flatten(), keras.layers.Dense(classes)])
+    layers = [keras.layers.Flatten(), keras.layers.Dense(classes)]
+    return keras.Sequential([keras.Input(shape), *layers])
 """
 
 

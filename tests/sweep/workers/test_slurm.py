@@ -45,7 +45,11 @@ def test_every_argument_arrives_as_it_was(job, tmp_path):
 
 @pytest.mark.parametrize(("number", "requeued"), [(signal.SIGUSR1, True), (signal.SIGTERM, False)])
 def test_only_the_warning_requeues(job, tmp_path, number, requeued):
-    body = "trap 'sleep 0.3; echo stored; exit 143' TERM; sleep 0.2; echo ready; while sleep 0.05; do :; done"
+    body = """
+    trap 'sleep 0.3; echo stored; exit 143' TERM
+    sleep 0.2; echo ready
+    while sleep 0.05; do :; done
+    """
     with job(body) as task:
         wait_for(task.output, "the task to start")
         task.process.send_signal(number)
