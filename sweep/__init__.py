@@ -3,7 +3,7 @@
 Each name is imported when first used, so that the command starts quickly.
 """
 
-import importlib
+import importlib.util
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -32,6 +32,12 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'sweep' has no attribute {name!r}")
+    found = importlib.util.find_spec("filters")
+    if found and not found.submodule_search_locations:
+        raise ImportError(
+            f"{found.origin} hides the `filters` package of qpf-sweep from this program. Rename "
+            "that file. The qpf command is not affected."
+        )
     return getattr(importlib.import_module(_HOMES[name]), name)
 
 

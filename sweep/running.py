@@ -89,8 +89,8 @@ def _train(
     total = sum(map(len, plan.trial_ids.values()))
     left = sum(len(plan.missing[key]) for key in trainings)
     log.info(
-        "%s variants make %s distinct filters. With controls and seeds: %s trials, %s to run, "
-        "in %s trainings.",
+        "Variants: %s. Distinct filters: %s. Trials, with controls and seeds: %s. "
+        "To run: %s, in %s trainings.",
         *counts,
         *(f"{count:,}" for count in (total, left, len(trainings))),
     )

@@ -12,7 +12,7 @@ import numpy as np
 from sweep.training.jobs import Job, Training
 
 _MOST_MEMBERS = {"cpu": 64, "gpu": 2048}
-_ENOUGH_BANK_BYTES = {"cpu": 1200 << 20, "gpu": 7 << 30}
+_ENOUGH_BANK_BYTES = {"cpu": 3 << 30, "gpu": 7 << 30}
 """More than this buys no speed, so it is only used when a single filter needs it."""
 _WINDOW = 4096
 
@@ -48,9 +48,7 @@ def pack(
         start = started.get(group[0].id, 0)
         for places in cuts[shape]:
             members = tuple(group[place] for place in places)
-            spare = capacity.bytes - len(members) * _member_bytes(members[0])
-            budget = spare if members[0].recipe.in_cohorts else spare // 3
-            jobs.append(Job(members, until, max(budget, 1), start))
+            jobs.append(Job(members, until, _room(members[0], len(members), capacity), start))
     return sorted(jobs, key=lambda job: -seconds(job))
 
 
@@ -97,6 +95,15 @@ def _member_bytes(training: Training) -> int:
     return 4 * (16 * weight_count(training) + activations)
 
 
+def _room(training: Training, members: int, capacity: Capacity) -> int:
+    """The bytes that a cohort of such trainings may spend on filtered images."""
+    spare = capacity.bytes - members * _member_bytes(training)
+    # `fit` is handed a shuffled copy, and makes another.
+    spare //= 1 if training.recipe.in_cohorts else 3
+    own = bank_bytes(training, len(training.inputs.channels))
+    return max(1, min(spare, max(own, _ENOUGH_BANK_BYTES[capacity.device])))
+
+
 def _cut(group: list[Training], copies: int, capacity: Capacity) -> list[list[int]]:
     first = group[0]
     if len(group) == 1:
@@ -109,8 +116,8 @@ def _cut(group: list[Training], copies: int, capacity: Capacity) -> list[list[in
         key=lambda k: math.ceil(k * copies / capacity.workers) * (math.ceil(len(group) / k) + 2),
     )
     size = math.ceil(len(group) / pieces)
-    room = capacity.bytes - size * _member_bytes(first)
-    channels = min(room, _ENOUGH_BANK_BYTES[capacity.device]) // bank_bytes(first, 1)
+    room = _room(first, size, capacity)
+    channels = room // bank_bytes(first, 1)
     if channels >= channel_count(group):
         cut = _gather(group, size, channels)
         return _levelled(cut, group) if capacity.device == "cpu" and pieces > 1 else cut

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 import filters
 from filters.errors import InputError
 from sweep import data
-from sweep.options import DATA, Options, flags
+from sweep.options import DATA, FROM_PYTHON, Options, flags
 from sweep.planning.settings import load_data, protocols
 from sweep.results.folder import Folder
 from sweep.trained import audit
@@ -71,7 +71,7 @@ def _images(
         raise InputError(f"{folder.path} lacks the record of its sweep. Run the sweep again.")
     text = plans.sort_by("created")["options"][-1].as_py()
     asked = {name: v for name, v in json.loads(text).items() if flags()[name].group == DATA}
-    if source is None and any(name.endswith(" from Python>") for name in asked.get("data", ())):
+    if source is None and any(name.endswith(FROM_PYTHON) for name in asked.get("data", ())):
         raise InputError("This sweep's images came from Python. Give them again as `data`.")
     options = Options.of(**asked | ({} if source is None else {"data": source}))
     if text not in loaded:

@@ -6,6 +6,7 @@ import importlib
 import importlib.metadata
 import importlib.util
 import os
+import platform
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -42,6 +43,9 @@ def claim_process(threads: int, gpu: bool) -> None:
     for name in ("TF_NUM_INTRAOP_THREADS", "OMP_NUM_THREADS", "NPROC", "PJRT_NPROC"):
         os.environ[name] = str(threads)
     os.environ["TF_NUM_INTEROP_THREADS"] = "1"
+    if platform.machine() == "x86_64":
+        # TensorFlow leaves oneDNN off without AVX-512, yet convolutions gain much from it too.
+        os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
     if not gpu:
         # Ray leaves the GPUs visible to workers that were given none.
         os.environ.update(CUDA_VISIBLE_DEVICES="-1", JAX_PLATFORMS="cpu")

@@ -49,18 +49,20 @@ class Launcher:
         return ThisProcess(self._datasets, self._options.device, host_bytes)
 
     def _start_ray(self, most: int) -> Pool:
-        options, host_bytes = self._options, None
+        options, private = self._options, False
         ours = not runtime.already_running()
         if ours and options.address:
             self._running.enter_context(runtime.joined(options.address))
-        elif ours:
-            most, host_bytes = allocation.local_share(options, self._datasets, most)
+        elif private := ours:
+            # Measured now, before the workers have taken their part of what is free.
+            options = options.model_copy(update={"memory": options.memory or allocation.memory()})
+            most, _ = allocation.local_share(options, self._datasets, most)
             gpus = options.device != "cpu"
             self._running.enter_context(
                 runtime.private(most, gpus, allocation.data_bytes(self._datasets))
             )
         from sweep.workers.ray_pool import RayPool
 
-        pool = RayPool(options, self._datasets, most, host_bytes)
+        pool = RayPool(options, self._datasets, most, private)
         self._running.callback(pool.close)
         return pool

@@ -50,11 +50,10 @@ class _Slot:
 
 
 class RayPool:
-    def __init__(
-        self, options: Options, datasets: list[Dataset], most: int, host_bytes: int | None
-    ) -> None:
-        """Starts up to `most` workers. Without `host_bytes`, they share their nodes' memory."""
-        self._options, self._most, self._host_bytes = options, most, host_bytes
+    def __init__(self, options: Options, datasets: list[Dataset], most: int, private: bool) -> None:
+        """Starts up to `most` workers. A `private` Ray is on this machine, and ours alone."""
+        self._options, self._most, self._private = options, most, private
+        self._datasets = datasets
         self._timeout = options.timeout
         self._gpu = options.device != "cpu" and ray.cluster_resources().get("GPU", 0) >= 1
         if options.device == "gpu" and not self._gpu:
@@ -80,7 +79,7 @@ class RayPool:
             if time.monotonic() > patience:
                 patience = math.inf
                 log.warning("No worker has started yet. Are other jobs using the whole cluster?")
-        return capacity_of(self._device, len(self._slots), self._host_bytes or self._node_share())
+        return capacity_of(self._device, self._wanted, self._host_share())
 
     def idle(self) -> Mapping[int, Job | None]:
         return {number: slot.job for number, slot in self._slots.items() if slot.awaited is None}
@@ -107,7 +106,7 @@ class RayPool:
                 self._on_start(number, slot)
             elif slot and not slot.started:
                 # On a cluster it may rightly be waiting for a core. Here it can only be hung.
-                if self._host_bytes and slot.silence > max(self._timeout, _SLOW_START_S):
+                if self._private and slot.silence > max(self._timeout, _SLOW_START_S):
                     self._start_failed(number, "The worker hung.")
             elif slot and slot.job and (event := self._hear(number, slot, awaited in ready)):
                 events.append((slot.job, event))
@@ -174,8 +173,9 @@ class RayPool:
         self._resized = time.monotonic()
         units = int(ray.cluster_resources().get("GPU" if self._gpu else "CPU", 0))
         wanted = min(self._most, units if self._gpu else self._options.workers or max(units, 1))
+        self._wanted = max(wanted, 1)
         # On a cluster the cores left over are other people's. Here they are ours to use.
-        threads = max(1, allocation.cores() // max(wanted, 1)) if self._host_bytes else 1
+        threads = max(1, allocation.cores() // self._wanted) if self._private else 1
         folders = [str(Path.cwd()), str(Path(sys.argv[0]).resolve().parent)]
         for _ in range(wanted - len(self._slots)):
             needs = {"num_cpus": 0, "num_gpus": 1} if self._gpu else {"num_cpus": 1}
@@ -188,7 +188,9 @@ class RayPool:
         ray.kill(self._slots.pop(number).handle)
         self._resized = 0.0
 
-    def _node_share(self) -> int:
+    def _host_share(self) -> int:
+        if self._private:
+            return allocation.local_share(self._options, self._datasets, self._wanted)[1]
         unit = "GPU" if self._gpu else "CPU"
         nodes = [n["Resources"] for n in ray.nodes() if n["Alive"] and n["Resources"].get(unit)]
         least = min((self._options.memory or n["memory"]) / n[unit] for n in nodes)

@@ -27,7 +27,7 @@ def _parent() -> Path:
 def folder() -> Iterator[Path]:
     """A short folder that only this user can enter. Its lock shows that its run is alive."""
     path = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=_parent()))
-    command = [sys.executable, "-P", janitor.__file__, path]
+    command = [sys.executable, "-P", janitor.__file__, str(path)]
     # In a group of its own, it is spared by Ctrl-C and by a kill of the driver's whole group.
     watcher = subprocess.Popen(command, stdin=subprocess.PIPE, process_group=0)
     with _locked(path):

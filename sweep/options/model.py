@@ -1,10 +1,6 @@
 """Every option of a sweep, declared once for the command line, TOML files and `sweep.run`."""
 
-import difflib
 import os
-import re
-import tomllib
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -24,8 +20,21 @@ from pydantic import (
     model_validator,
 )
 
-import filters
 from filters.errors import InputError
+from sweep.options.spec import check_names, read_spec
+from sweep.options.values import (
+    axis,
+    each_filter,
+    flag_name,
+    fraction,
+    joined,
+    listed,
+    lower,
+    path_text,
+    plain,
+    several,
+    sides,
+)
 
 
 @dataclass(frozen=True)
@@ -47,50 +56,7 @@ CIRCUITS, VIEW, DATA, TRAINING, WHERE = (
 )
 
 
-def _several(value: Any) -> list[Any]:
-    """One value or a list of them. A tuple is one value, such as `(x, y)` or a kernel's sides."""
-    return value if isinstance(value, list) else [value]
-
-
-def _axis(value: Any) -> list[Any]:
-    """Like `_several`, and also split text at commas outside brackets."""
-    return [
-        piece.strip() if isinstance(piece, str) else piece
-        for item in _several(value)
-        for piece in (re.split(r",(?![^\[(]*[\])])", item) if isinstance(item, str) else [item])
-    ]
-
-
-def _listed(value: Any) -> list[Any]:
-    return _axis(list(value) if isinstance(value, tuple) else value)
-
-
-def _joined(value: Any) -> str:
-    return ",".join(map(str, _listed(value)))
-
-
-def _sides(value: Any) -> list[Any]:
-    sides = re.split("[xX,]", value) if isinstance(value, str) else _listed(value)
-    return sides * 2 if len(sides) == 1 else sides
-
-
-def _fraction(value: Any) -> Any:
-    return value.split("/") if isinstance(value, str) else value
-
-
-def _lower(value: Any) -> Any:
-    return value.strip().lower().replace("-", "_") if isinstance(value, str) else value
-
-
-def _filters(value: Any) -> list[Any]:
-    return list(value) if isinstance(value, tuple) else _several(value)
-
-
-def _path_text(value: Any) -> Any:
-    return os.fspath(value) if isinstance(value, os.PathLike) else value
-
-
-Axis = Annotated[list[Any], BeforeValidator(_axis), Field(min_length=1)]
+Axis = Annotated[list[Any], BeforeValidator(axis), Field(min_length=1)]
 Count = Annotated[int, Field(ge=1, le=100_000)]
 Share = Annotated[float, Field(gt=0, lt=1)]
 
@@ -101,14 +67,14 @@ class Options(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
     gates: Annotated[
-        Annotated[str, BeforeValidator(_joined)] | None,
+        Annotated[str, BeforeValidator(joined)] | None,
         Flag(CIRCUITS, "LIST", "Gates to combine, such as 'CNOT,CRY[pi/4|pi/2]'. Default: CNOT,CZ"),
     ] = None
     depth: Annotated[
         Count | None, Flag(CIRCUITS, "N", "Operations in each circuit. Default: 2")
     ] = None
     space: Annotated[
-        Annotated[str, BeforeValidator(_path_text)] | None,
+        Annotated[str, BeforeValidator(path_text)] | None,
         Flag(
             CIRCUITS,
             "NAME",
@@ -117,7 +83,7 @@ class Options(BaseModel):
     ] = None
     filter: Annotated[
         list[Any],
-        BeforeValidator(_filters),
+        BeforeValidator(each_filter),
         Flag(CIRCUITS, "TEXT", "One filter, such as 'CNOT(0,3) CNOT(1,2)'. Repeatable.", True),
     ] = []
     sample: Annotated[
@@ -139,7 +105,7 @@ class Options(BaseModel):
 
     data: Annotated[
         list[Any],
-        BeforeValidator(_several),
+        BeforeValidator(several),
         Field(min_length=1),
         Flag(DATA, "NAME|PATH", "A file, a folder, mnist, fashion-mnist, ... Repeatable.", True),
     ] = ["mnist-5k"]
@@ -150,26 +116,26 @@ class Options(BaseModel):
     ] = 0.1
     train_size: Annotated[
         list[PositiveInt],
-        BeforeValidator(_listed),
+        BeforeValidator(listed),
         Flag(DATA, "LIST", "Images to train on. Several give a learning curve.", True),
     ] = []
     test_size: Annotated[
         PositiveInt | Share | None, Flag(DATA, "N|SHARE", "Images to test on.")
     ] = None
     classes: Annotated[
-        Annotated[str, BeforeValidator(_joined)] | None,
+        Annotated[str, BeforeValidator(joined)] | None,
         Flag(DATA, "LIST", "Classes to keep, such as 3,5, or pairs for every pair."),
     ] = None
     per_class: Annotated[
-        Annotated[tuple[PositiveInt, PositiveInt], BeforeValidator(_listed)] | None,
+        Annotated[tuple[PositiveInt, PositiveInt], BeforeValidator(listed)] | None,
         Flag(DATA, "TRAIN,TEST", "Images a class, drawn anew for each seed."),
     ] = None
     resize: Annotated[
-        Annotated[tuple[Count, Count], BeforeValidator(_sides)] | None,
+        Annotated[tuple[Count, Count], BeforeValidator(sides)] | None,
         Flag(DATA, "HxW", "Resize every image."),
     ] = None
     range: Annotated[
-        Annotated[tuple[float, float], BeforeValidator(_listed)] | None,
+        Annotated[tuple[float, float], BeforeValidator(listed)] | None,
         Flag(DATA, "LOW,HIGH", "The pixel values that stand for black and white."),
     ] = None
     center: Annotated[bool, Flag(DATA, "", "Subtract each feature's training mean.")] = False
@@ -188,7 +154,7 @@ class Options(BaseModel):
     halving: Annotated[bool, Flag(TRAINING, "", "Stop weak filters early.")] = False
     metric: Annotated[
         Literal["accuracy", "balanced_accuracy", "macro_f1"],
-        BeforeValidator(_lower),
+        BeforeValidator(lower),
         Flag(TRAINING, "NAME", "Rank by accuracy, balanced_accuracy or macro_f1."),
     ] = "accuracy"
 
@@ -201,12 +167,12 @@ class Options(BaseModel):
     ] = None
     device: Annotated[
         Literal["auto", "cpu", "gpu"],
-        BeforeValidator(_lower),
+        BeforeValidator(lower),
         Flag(WHERE, "NAME", "auto, cpu or gpu."),
     ] = "auto"
     address: Annotated[str | None, Flag(WHERE, "HOST:PORT", "Join this Ray cluster.")] = None
     shard: Annotated[
-        Annotated[tuple[NonNegativeInt, Count], BeforeValidator(_fraction)] | None,
+        Annotated[tuple[NonNegativeInt, Count], BeforeValidator(fraction)] | None,
         Flag(WHERE, "I/N", "Run share I of N, counting from 0."),
     ] = None
     memory: Annotated[
@@ -257,13 +223,13 @@ class Options(BaseModel):
     def of(cls, spec: str | os.PathLike[str] | None = None, /, **given: Any) -> Self:
         """The options in the TOML file `spec`, overridden by those `given` that are not None."""
         given = {key: value for key, value in given.items() if value is not None}
-        from_file = _read_spec(Path(spec)) if spec else {}
+        from_file = read_spec(Path(spec), cls.model_fields) if spec else {}
         # The options that choose circuits override as a group: --filter means only that filter.
         if given.keys() & {"space", "filter"}:
             from_file = _without(from_file, "gates", "depth", "space", "filter", "sample")
         elif given.keys() & {"gates", "depth"}:
             from_file = _without(from_file, "space", "filter")
-        _check_names(given, "option")
+        check_names(given, cls.model_fields, "option")
         try:
             return cls(**from_file | given)
         except ValidationError as error:
@@ -272,33 +238,11 @@ class Options(BaseModel):
     def given(self) -> dict[str, Any]:
         """The options that were set, as plain values. Objects from Python are only named."""
         names = [name for name in type(self).model_fields if name in self.model_fields_set]
-        return {name: _plain(name, getattr(self, name)) for name in names}
+        return {name: plain(name, getattr(self, name)) for name in names}
 
     def repeatable(self) -> dict[str, Any]:
         """Those of `given` that decide the results, as opposed to where they are made."""
         return {name: value for name, value in self.given().items() if flags()[name].group != WHERE}
-
-
-def _plain(name: str, value: Any) -> Any:
-    if isinstance(value, list):
-        return [_plain(name, item) for item in value]
-    if isinstance(value, tuple) and name != "data":
-        return {"shard": "/", "per_class": ",", "range": ","}.get(name, "x").join(map(str, value))
-    if isinstance(value, str | int | float):
-        return int(value) if isinstance(value, ByteSize) else value
-    if isinstance(value, os.PathLike):
-        return os.fspath(value)
-    return getattr(value, "text", None) or f"<{getattr(value, '__name__', 'arrays')} from Python>"
-
-
-def arguments(values: Mapping[str, Any]) -> list[str]:
-    """Plain option values as command-line arguments."""
-    words = []
-    for name, value in values.items():
-        for item in _several(value):
-            if item is not False:
-                words += [flag_name(name)] if item is True else [flag_name(name), str(item)]
-    return words
 
 
 @cache
@@ -309,67 +253,8 @@ def flags() -> dict[str, Flag]:
     }
 
 
-def flag_name(option: str) -> str:
-    return "--" + option.replace("_", "-")
-
-
-def anchored(values: Mapping[str, Any], folder: Path) -> dict[str, Any]:
-    """`values` with the paths among them made relative to `folder`."""
-
-    def anchor(name: str, value: Any) -> Any:
-        if isinstance(value, list):
-            return [anchor(name, item) for item in value]
-        if not isinstance(value, str | os.PathLike):
-            return value
-        text = os.fspath(value)
-        if is_path(name, text, folder):
-            return str(folder / Path(text).expanduser())
-        return text
-
-    paths = ("data", "out", "space", "filter", "model")
-    return {name: anchor(name, v) if name in paths else v for name, v in values.items()}
-
-
-def is_path(option: str, text: str, folder: Path) -> bool:
-    """Whether `text`, as the value of `option`, names a file."""
-    if option == "data":
-        from sweep.data import NAMES
-
-        return text.lower() not in NAMES
-    if option == "space":
-        return "." in text or (folder / text).is_file()
-    return option == "out" or filters.names_file(text)
-
-
-def _read_spec(path: Path) -> dict[str, Any]:
-    try:
-        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise InputError(f"Cannot read the spec {path}: {error.strerror}.") from None
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8, as TOML requires.") from None
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path} is not valid TOML: {error}.") from None
-    values: dict[str, Any] = {}
-    for key, value in table.items():
-        if isinstance(value, dict):
-            raise InputError(f"{path} has a table [{key}]. Put every option at the top level.")
-        if _lower(key) in values:
-            raise InputError(f"{path} sets {key} twice, in two spellings. Keep one.")
-        values[_lower(key)] = value
-    _check_names(values, f"key in {path}")
-    return anchored(values, path.parent)
-
-
 def _without(values: dict[str, Any], *names: str) -> dict[str, Any]:
     return {name: value for name, value in values.items() if name not in names}
-
-
-def _check_names(values: Mapping[str, Any], kind: str) -> None:
-    for name in sorted(values.keys() - Options.model_fields.keys()):
-        near = difflib.get_close_matches(name, Options.model_fields, n=1)
-        hint = f"Did you mean '{near[0]}'?" if near else "`qpf run --help` lists them all."
-        raise InputError(f"'{name}' is not a known {kind}. {hint}")
 
 
 def _explain(error: ValidationError, spec: object, in_file: set[str]) -> str:

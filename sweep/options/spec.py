@@ -1,0 +1,69 @@
+"""TOML files of options, and the paths in them."""
+
+import difflib
+import os
+import tomllib
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import Any
+
+import filters
+from filters.errors import InputError
+from sweep.options.values import FROM_PYTHON, lower
+
+
+def anchored(values: Mapping[str, Any], folder: Path) -> dict[str, Any]:
+    """`values` with the paths among them made relative to `folder`."""
+
+    def anchor(name: str, value: Any) -> Any:
+        if isinstance(value, list):
+            return [anchor(name, item) for item in value]
+        if not isinstance(value, str | os.PathLike):
+            return value
+        text = os.fspath(value)
+        if is_path(name, text, folder):
+            return str(folder / Path(text).expanduser())
+        return text
+
+    paths = ("data", "out", "space", "filter", "model")
+    return {name: anchor(name, v) if name in paths else v for name, v in values.items()}
+
+
+def is_path(option: str, text: str, folder: Path) -> bool:
+    """Whether `text`, as the value of `option`, names a file."""
+    if text.endswith(FROM_PYTHON):
+        return False
+    if option == "data":
+        from sweep.data import NAMES
+
+        return text.lower() not in NAMES
+    if option == "space":
+        return "." in text or (folder / text).is_file()
+    return option == "out" or filters.names_file(text)
+
+
+def read_spec(path: Path, known: Collection[str]) -> dict[str, Any]:
+    try:
+        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"Cannot read the spec {path}: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8, as TOML requires.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path} is not valid TOML: {error}.") from None
+    values: dict[str, Any] = {}
+    for key, value in table.items():
+        if isinstance(value, dict):
+            raise InputError(f"{path} has a table [{key}]. Put every option at the top level.")
+        if lower(key) in values:
+            raise InputError(f"{path} sets {key} twice, in two spellings. Keep one.")
+        values[lower(key)] = value
+    check_names(values, known, f"key in {path}")
+    return anchored(values, path.parent)
+
+
+def check_names(values: Mapping[str, Any], known: Collection[str], kind: str) -> None:
+    for name in sorted(values.keys() - set(known)):
+        near = difflib.get_close_matches(name, known, n=1)
+        hint = f"Did you mean '{near[0]}'?" if near else "`qpf run --help` lists them all."
+        raise InputError(f"'{name}' is not a known {kind}. {hint}")
