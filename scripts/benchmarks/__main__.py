@@ -9,15 +9,14 @@ from pathlib import Path
 from typing import Any
 
 import sweep
-from benchmarks import filtering
+from benchmarks import filtering, scale
 from benchmarks.cases import PAPERS_FILTER, Case, cases, write_made_up_data
 from benchmarks.timing import CORES, sgemm_rate, time_peer, timed
+from faults.processes import QPF
 from sweep.options import Options, arguments
 from sweep.planning.cohorts import weight_count
 from sweep.planning.settings import load_data, settings
 from sweep.planning.trials import make_plan
-
-QPF = [sys.executable, "-P", "-m", "sweep"]
 
 
 def python(code: str, *values: Any) -> list[str]:
@@ -94,7 +93,7 @@ def commands(mnist: str, scratch: Path) -> Iterator[list[str]]:
 
 
 def main() -> None:
-    names = [*cases("", "", Path()), "filtering", "commands"]
+    names = [*cases("", "", Path()), "filtering", "commands", "scale"]
     parser = argparse.ArgumentParser(prog="scripts/benchmark", description=__doc__)
     parser.add_argument("rows", nargs="*", help=f"all, or any of {', '.join(names)}")
     parser.add_argument("--mnist", default="mnist", help="full MNIST, as for --data")
@@ -118,6 +117,8 @@ def main() -> None:
             )
         if "commands" in wanted:
             table("Command | Seconds | Peak GB", commands(given.mnist, scratch))
+        if "scale" in wanted:
+            table("At scale | Seconds | Peak GB", scale.rows(scratch))
     if "filtering" in wanted:
         table(
             "Filter | Peer | First call, s | Median call, s | Peer, s | Ratio",

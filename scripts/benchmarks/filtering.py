@@ -1,6 +1,7 @@
 """Filtering alone, through the Python API, against PennyLane's simulator."""
 
 import time
+import warnings
 from collections.abc import Iterator
 from typing import Any
 
@@ -16,6 +17,8 @@ _CHAIN = " ".join(f"CNOT({wire},{wire + 1})" for wire in range(8))
 
 def rows(mnist: str) -> Iterator[tuple[str, str, float, float, float]]:
     """Name, peer, our first call's seconds, our median of five, and the peer's seconds."""
+    # PennyLane asks JAX for double precision, and is told at length that it gets single.
+    warnings.filterwarnings("ignore", "Explicitly requested dtype")
     images = data.load(mnist).images
     (random,) = filters.space(filters.View(), name="random:1")
     for name, f, jit in [

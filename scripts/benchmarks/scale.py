@@ -1,0 +1,35 @@
+"""Large data within a memory budget, and a results folder with a million rows."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from benchmarks.timing import timed
+from faults.processes import QPF
+
+
+def rows(scratch: Path) -> Iterator[list[str]]:
+    def row(name: str, *arguments: Any) -> list[str]:
+        run = timed([*QPF, *map(str, arguments)])
+        return [name, f"{run.seconds:.1f}", f"{run.memory / 1e9:.2f}"]
+
+    def noise(count: int, *shape: int) -> Path:
+        images = np.random.default_rng(0).integers(256, size=(count, *shape), dtype=np.uint8)
+        np.savez(scratch / "noise.npz", x=images, y=np.arange(count) % 10)
+        return scratch / "noise.npz"
+
+    budget = ["--seeds", 1, "--epochs", 2, "--color", "channels", "--memory", "8GB"]
+    for most, shape in ((600_000, (28, 28)), (10_000, (128, 128, 3))):
+        for count in (most // 4, most):
+            name = f"{count:,} images of {'x'.join(map(str, shape))}"
+            yield row(name, "run", "--data", noise(count, *shape), *budget, "--out", scratch / name)
+
+    out = scratch / "million"
+    sweep = ["run", "--data", noise(200, 4, 4), "--space", "all-cnot", "--epochs", 2, "--out", out]
+    yield row("Making 1,008,100 rows", *sweep, "--seeds", 50)
+    files = sum(path.is_file() for path in out.rglob("*"))
+    yield row(f"Resuming with nothing to do ({files:,} files)", *sweep, "--seeds", 50)
+    yield row("Ranking", "rank", out)
+    yield row("Adding a seed: 20,162 rows", *sweep, "--seeds", 51)
