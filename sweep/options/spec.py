@@ -51,6 +51,8 @@ def read_spec(path: Path, known: Collection[str]) -> dict[str, Any]:
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8, as TOML requires.") from None
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path} is not valid TOML: {error}.") from None
+    if not table:
+        raise InputError(f"{path} sets no option. Fill it in, or leave it out for the defaults.")
     values: dict[str, Any] = {}
     for key, value in table.items():
         if isinstance(value, dict):

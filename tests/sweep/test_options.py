@@ -70,6 +70,7 @@ def test_flags_override_a_file_whose_paths_are_its_own(tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
+        ("", "sets no option"),
         ("epoch = 3", "Did you mean 'epochs'"),
         ("epochs = 0", r"0 for epochs in .*s\.toml"),
         ("epochs = true", r"True for epochs"),
