@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from types import FrameType
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1, signal.SIGHUP)
+_received: list[int] = []
 
 
 class _StandardError(logging.Handler):
@@ -38,14 +39,19 @@ class Stopped(KeyboardInterrupt):
         self.number = number
 
 
+def raise_if_stopped() -> None:
+    """For loops to call: a library may have swallowed the exception that the signal raised."""
+    if _received:
+        raise Stopped(_received[0])
+
+
 @contextlib.contextmanager
 def stoppable() -> Iterator[None]:
     """Raise `Stopped` on the first stop signal, and ignore more while the block tidies up."""
-    received: list[int] = []
 
     def stop(number: int, frame: FrameType | None) -> None:
-        received.append(number)
-        if len(received) == 1:
+        _received.append(number)
+        if len(_received) == 1:
             raise Stopped(number)
 
     before = {}
@@ -57,9 +63,10 @@ def stoppable() -> Iterator[None]:
         yield
     except BaseException as error:
         # Native code that was interrupted may have raised something else in its place.
-        if received and not isinstance(error, Stopped):
-            raise Stopped(received[0]) from None
+        if not isinstance(error, Stopped):
+            raise_if_stopped()
         raise
     finally:
+        _received.clear()
         for number, handler in before.items():
             signal.signal(number, handler)

@@ -71,7 +71,8 @@ class Options(BaseModel):
         Flag(CIRCUITS, "LIST", "Gates to combine, such as 'CNOT,CRY[pi/4|pi/2]'. Default: CNOT,CZ"),
     ] = None
     depth: Annotated[
-        Count | None, Flag(CIRCUITS, "N", "Operations in each circuit. Default: 2")
+        Count | None,
+        Flag(CIRCUITS, "N", "Operations, or random layers, in each circuit. Default: 2"),
     ] = None
     space: Annotated[
         Annotated[str, BeforeValidator(path_text)] | None,
@@ -206,8 +207,9 @@ class Options(BaseModel):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if self.space and (self.gates or self.depth):
-            raise ValueError("--space names a whole space, so it takes no --gates or --depth.")
+        layered = self.space and self.space.lower().startswith("random:")
+        if self.space and (self.gates or (self.depth and not layered)):
+            raise ValueError(f"--space {self.space} is whole, so it takes no --gates or --depth.")
         if self.sample and not self.has_space:
             raise ValueError("--sample draws from a space, so it needs --gates or --space.")
         if self.shard and self.shard[0] >= self.shard[1]:
@@ -227,7 +229,7 @@ class Options(BaseModel):
         # The options that choose circuits override as a group: --filter means only that filter.
         if given.keys() & {"space", "filter"}:
             from_file = _without(from_file, "gates", "depth", "space", "filter", "sample")
-        elif given.keys() & {"gates", "depth"}:
+        elif "gates" in given:
             from_file = _without(from_file, "space", "filter")
         check_names(given, cls.model_fields, "option")
         try:

@@ -17,6 +17,7 @@ from ray.exceptions import RayError
 import sweep
 from filters.errors import InputError
 from sweep.data import Dataset
+from sweep.messages import raise_if_stopped
 from sweep.options import Options
 from sweep.planning.cohorts import Capacity
 from sweep.training import backend
@@ -75,6 +76,7 @@ class RayPool:
     def capacity(self) -> Capacity:
         patience = time.monotonic() + _SLOW_START_S
         while self._device is None:
+            raise_if_stopped()
             self.poll()
             if time.monotonic() > patience:
                 patience = math.inf

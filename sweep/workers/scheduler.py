@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from itertools import islice
 
+from sweep.messages import raise_if_stopped
 from sweep.planning import cohorts
 from sweep.results.collector import Collector
 from sweep.training.jobs import Advanced, Ended, Job, Saved, Training
@@ -35,6 +36,7 @@ class Scheduler:
         queue = deque(cohorts.pack(trainings, until, started, self._pool.capacity()))
         running = 0
         while queue or running:
+            raise_if_stopped()
             for worker, last in islice(self._pool.idle().items(), len(queue)):
                 job = checkpoints.resumed(_next_job(queue, last))
                 job = replace(job, checkpoint_s=self._collector.interval)

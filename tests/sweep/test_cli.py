@@ -1,6 +1,8 @@
+import contextlib
 import gzip
 import json
 import os
+import signal
 import sys
 
 import numpy as np
@@ -8,7 +10,7 @@ import pytest
 
 import filters
 import sweep
-from sweep import applying
+from sweep import applying, running
 from sweep.cli import main
 from sweep.options import arguments
 
@@ -72,6 +74,19 @@ def test_run_status_and_rank(command, quick):
 def test_failed_trials_exit_1(command, quick):
     code, _, messages = command("run", *arguments(quick | {"learning_rate": 1e38}), "--depth", 1)
     assert code == 1 and "26 trials failed" in messages
+
+
+def test_a_signal_stops_the_run_even_if_a_library_swallows_it(command, quick, monkeypatch):
+    make_plan = running.make_plan
+
+    def swallowing(*arguments):
+        with contextlib.suppress(BaseException):
+            signal.raise_signal(signal.SIGTERM)
+        return make_plan(*arguments)
+
+    monkeypatch.setattr(running, "make_plan", swallowing)
+    code, _, messages = command("run", *arguments(quick))
+    assert code == 128 + signal.SIGTERM and "again to resume" in messages
 
 
 def test_light_commands_import_nothing_heavy(quick, qpf):
