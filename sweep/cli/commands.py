@@ -3,6 +3,7 @@
 import atexit
 import gc
 import io
+import os
 import shlex
 import sys
 from pathlib import Path
@@ -69,10 +70,14 @@ def run(spec: Spec = None, **given: Any) -> None:
     """Run what is missing and print the leaders. The same command again resumes."""
     options = Options.of(spec, **given)
     from sweep import running
+    from sweep.workers import launch
 
     try:
         ran = running.run(options)
     except messages.Stopped as stop:
+        if launch.stuck():
+            # The rows are stored, and the janitor clears Ray away.
+            os._exit(128 + stop.number)
         raise typer.Exit(128 + stop.number) from None
     from sweep import ranking
 

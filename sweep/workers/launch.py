@@ -1,7 +1,8 @@
 """Choosing the pool for a sweep, and starting it while the driver gets on with planning."""
 
 import contextlib
-from concurrent.futures import Future, ThreadPoolExecutor
+import threading
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from types import TracebackType
 from typing import Self
 
@@ -9,6 +10,14 @@ from sweep.data import Dataset
 from sweep.options import Options
 from sweep.workers import allocation, runtime
 from sweep.workers.pool import Pool, ThisProcess
+
+_THREAD = "qpf-ray"
+_PATIENCE_S = 3
+
+
+def stuck() -> bool:
+    """Whether a stopped run left Ray's thread waiting, which would hold up Python's exit."""
+    return any(thread.name.startswith(_THREAD) for thread in threading.enumerate())
 
 
 class Launcher:
@@ -21,7 +30,7 @@ class Launcher:
 
     def __init__(self, options: Options, datasets: list[Dataset]) -> None:
         self._options, self._datasets = options, datasets
-        self._thread = ThreadPoolExecutor(1, thread_name_prefix="ray")
+        self._thread = ThreadPoolExecutor(1, thread_name_prefix=_THREAD)
         self._running = contextlib.ExitStack()
         self._pool: Future[Pool] | None = None
 
@@ -31,8 +40,12 @@ class Launcher:
     def __exit__(
         self, kind: type | None, error: BaseException | None, trace: TracebackType | None
     ) -> None:
-        with self._thread:
-            self._thread.submit(self._running.close).result()
+        closed = self._thread.submit(self._running.close)
+        # A signal to the whole process group also ends Ray's head, for which Ray then waits long.
+        wait([closed], _PATIENCE_S if isinstance(error, KeyboardInterrupt) else None)
+        self._thread.shutdown(wait=closed.done())
+        if error is None:
+            closed.result()
 
     def begin(self, most: int) -> None:
         """Start at most `most` workers in the background, unless that has been done."""

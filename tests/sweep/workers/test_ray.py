@@ -1,8 +1,10 @@
 """Sweeps on real Ray."""
 
 import ipaddress
+import os
 import re
 import shutil
+import signal
 import sys
 from pathlib import Path
 
@@ -13,7 +15,7 @@ from nbclient import NotebookClient
 import sweep
 from faults.cluster import cluster, free_port
 from faults.kinds import KINDS
-from faults.processes import QPF, Session
+from faults.processes import QPF, Session, wait_for
 from faults.trial import Trial, check_same_rows, rows, undisturbed, write_data
 from sweep.options import arguments
 
@@ -49,6 +51,15 @@ def test_a_local_run_is_quiet_and_stays_on_loopback(small, tmp_path):
 
     sweep.run(**small | {"workers": 0, "out": tmp_path / "here"})
     check_same_rows(rows(small["out"]), rows(tmp_path / "here"))
+
+
+@pytest.mark.parametrize("starting", ["gcs_server", "raylet"])
+def test_a_signal_to_the_whole_group_stops_a_ray_that_is_starting(small, starting):
+    with Session([*QPF, "run", *arguments(small)]) as session:
+        wait_for(lambda: session.members(starting), starting)
+        os.killpg(session.process.pid, signal.SIGTERM)
+        assert session.finish() == 128 + signal.SIGTERM, session.output()
+        assert "again to resume" in session.output() and "Traceback" not in session.output()
 
 
 def test_workers_run_on_jax(small):
