@@ -58,7 +58,7 @@ class Filter:
         """Whether it is a circuit under study or something to compare circuits with."""
         return "control" if self.text in CONTROLS else "quantum"
 
-    @property
+    @cached_property
     def fingerprint(self) -> str:
         """What decides the filter's meaning, apart from the view."""
         programs = [part.fingerprint for part in self.parts if isinstance(part, Program)]
