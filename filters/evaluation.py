@@ -72,7 +72,7 @@ def feature_maps(channels: Sequence[Channel], signs: Sequence[int], images: Arra
                 else:
                     out[span, :, positions] = by_patch.take(index, axis=0)
 
-    threads = min(_usable_cpus(), out[..., 0].size // _PATCHES_WORTH_A_THREAD)
+    threads = min(usable_cpus(), out[..., 0].size // _PATCHES_WORTH_A_THREAD)
     # PennyLane records circuits in global state, so simulations cannot overlap.
     if threads < 2 or any(group.source.simulated for group in groups):
         fill(images, out)
@@ -84,7 +84,8 @@ def feature_maps(channels: Sequence[Channel], signs: Sequence[int], images: Arra
     return out.reshape(len(images), height, width, bands * len(channels))
 
 
-def _usable_cpus() -> int:
+def usable_cpus() -> int:
+    """How many CPUs this process may run on."""
     # Only Linux has affinity masks.
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 

@@ -35,8 +35,7 @@ def pack(
     """Jobs that bring `trainings` to epoch `until`, longest first. Some have `started` already."""
     groups: dict[object, list[Training]] = defaultdict(list)
     for t in trainings:
-        view = t.inputs.view
-        patches = (view.kernel, view.stride, view.padding, view.color, len(t.inputs.channels))
+        patches = (t.inputs.view.geometry, len(t.inputs.channels))
         alone = None if t.recipe.in_cohorts else t.id
         groups[t.split.id, t.split.seed, t.recipe, patches, started.get(t.id, 0), alone].append(t)
     # Groups of the same filters, for other seeds or classes, are cut alike and compile once.

@@ -91,7 +91,7 @@ def settings(options: Options, datasets: list[data.Dataset]) -> list[Setting]:
 
 def protocols(options: Options) -> list[data.Protocol]:
     classes: Any = options.classes and tuple(sorted(set(options.classes.split(","))))
-    if classes and options.classes and options.classes.lower() == "pairs":
+    if options.classes and options.classes.lower() == "pairs":
         classes = "pairs"
     sizes: list[int | None] = [*dict.fromkeys(options.train_size)] or [None]
     return [

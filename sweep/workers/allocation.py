@@ -9,6 +9,7 @@ from pathlib import Path
 import psutil
 
 from filters.errors import InputError
+from filters.evaluation import usable_cpus
 from sweep.data import Dataset
 from sweep.options import Options
 
@@ -20,7 +21,7 @@ LEAST_WORKING_BYTES = 128 << 20
 
 
 def cores() -> int:
-    limits = [len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()]
+    limits: list[int | None] = [usable_cpus()]
     limits += [_slurm("SLURM_CPUS_PER_TASK") or _slurm("SLURM_CPUS_ON_NODE")]
     for text in _cgroup_files("cpu.max"):
         quota, period = text.split()

@@ -24,8 +24,7 @@ class Launcher:
     """Ray lives in a thread of its own, from start to shutdown.
 
     There it cannot take over the SIGTERM handler or be left half started by Ctrl-C. The thread must
-    last, because Linux ends Ray's processes when the thread that started them ends, which is also
-    what clears them away after `kill -9`.
+    last, because Linux ends Ray's processes when the thread that started them ends.
     """
 
     def __init__(self, options: Options, datasets: list[Dataset]) -> None:
@@ -62,11 +61,11 @@ class Launcher:
         return ThisProcess(self._datasets, self._options.device, host_bytes)
 
     def _start_ray(self, most: int) -> Pool:
-        options, private = self._options, False
-        ours = not runtime.already_running()
+        options, ours = self._options, not runtime.already_running()
+        private = ours and not options.address
         if ours and options.address:
             self._running.enter_context(runtime.joined(options.address))
-        elif private := ours:
+        elif private:
             # Measured now, before the workers have taken their part of what is free.
             options = options.model_copy(update={"memory": options.memory or allocation.memory()})
             most, _ = allocation.local_share(options, self._datasets, most)
