@@ -39,9 +39,14 @@ class Stopped(KeyboardInterrupt):
         self.number = number
 
 
+def stopping() -> bool:
+    """Whether a stop signal has come, whatever became of the exception that it raised."""
+    return bool(_received)
+
+
 def raise_if_stopped() -> None:
     """For loops to call: a library may have swallowed the exception that the signal raised."""
-    if _received:
+    if stopping():
         raise Stopped(_received[0])
 
 

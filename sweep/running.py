@@ -37,9 +37,10 @@ class Ran:
 
 
 def run(options: Options) -> Ran:
-    with messages.speaking(options.quiet), messages.stoppable():
+    with messages.speaking(options.quiet):
         try:
-            return _run(options)
+            with messages.stoppable():
+                return _run(options)
         except KeyboardInterrupt:
             log.warning("Stopped. Finished work is stored: run the same command again to resume.")
             raise

@@ -7,6 +7,7 @@ from types import TracebackType
 from typing import Self
 
 from sweep.data import Dataset
+from sweep.messages import stopping
 from sweep.options import Options
 from sweep.workers import allocation, runtime
 from sweep.workers.pool import Pool, ThisProcess
@@ -41,7 +42,7 @@ class Launcher:
     ) -> None:
         closed = self._thread.submit(self._running.close)
         # A signal to the whole process group also ends Ray's head, for which Ray then waits long.
-        wait([closed], _PATIENCE_S if isinstance(error, KeyboardInterrupt) else None)
+        wait([closed], _PATIENCE_S if stopping() else None)
         self._thread.shutdown(wait=closed.done())
         if error is None:
             closed.result()

@@ -76,12 +76,17 @@ def test_failed_trials_exit_1(command, quick):
     assert code == 1 and "26 trials failed" in messages
 
 
-def test_a_signal_stops_the_run_even_if_a_library_swallows_it(command, quick, monkeypatch):
+@pytest.mark.parametrize("replaced", [False, True])
+def test_a_signal_stops_the_run_even_if_a_library_swallows_it(
+    command, quick, monkeypatch, replaced
+):
     make_plan = running.make_plan
 
     def swallowing(*arguments):
         with contextlib.suppress(BaseException):
             signal.raise_signal(signal.SIGTERM)
+        if replaced:
+            raise ImportError("an interrupted import")
         return make_plan(*arguments)
 
     monkeypatch.setattr(running, "make_plan", swallowing)
