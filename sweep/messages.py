@@ -5,6 +5,7 @@ import logging
 import signal
 import sys
 import threading
+import traceback
 from collections.abc import Iterator
 from types import FrameType
 
@@ -56,7 +57,9 @@ def stoppable() -> Iterator[None]:
 
     def stop(number: int, frame: FrameType | None) -> None:
         _received.append(number)
-        if len(_received) == 1:
+        # Native modules crash if their import is interrupted, so `raise_if_stopped` follows it.
+        files = (caller.f_code.co_filename for caller, _ in traceback.walk_stack(frame))
+        if len(_received) == 1 and "<frozen importlib._bootstrap>" not in files:
             raise Stopped(number)
 
     before = {}

@@ -72,6 +72,7 @@ def _run(options: Options) -> Ran:
                 # There is sure to be work, so Ray and Keras can load while PennyLane does.
                 launcher.begin(_most_trainings(options, every_setting))
             plan = make_plan(options, every_setting, set(finished.to_pylist()))
+            messages.raise_if_stopped()
             trial_ids = pa.array([key for ids in plan.trial_ids.values() for key in ids])
             rows.record(folder, options, every_setting, plan)
             failed = _train(folder, options, every_setting, plan, launcher)
