@@ -11,7 +11,7 @@ from filters.errors import InputError
 from filters.evaluation import evaluate
 from filters.explanation import Explanation, explain
 from filters.filter import Filter, control
-from filters.functions import function_fingerprint, load_function
+from filters.functions import load_function
 from filters.oracle import qnode, simulate
 from filters.parsing import names_file, parse
 from filters.recording import from_pennylane
@@ -36,7 +36,6 @@ __all__ = [
     "evaluate",
     "explain",
     "from_pennylane",
-    "function_fingerprint",
     "keras_features",
     "load_function",
     "names_file",

@@ -60,9 +60,8 @@ class Filter:
 
     @cached_property
     def fingerprint(self) -> str:
-        """What decides the filter's meaning, apart from the view."""
-        programs = [part.fingerprint for part in self.parts if isinstance(part, Program)]
-        return digest(*programs) if programs else self.text
+        """What tells this filter from others under its view: its text, and what its code does."""
+        return digest(self.text, self._meaning) if self._meaning != self.text else self.text
 
     @property
     def gates(self) -> list[Gate]:
@@ -127,7 +126,13 @@ class Filter:
 
     def owners(self) -> list[tuple[Part, str]]:
         """Each circuit with a name of its own, which seeds its shots."""
-        return [(part, f"{self.fingerprint} #{i}") for i, part in enumerate(self.parts)]
+        return [(part, f"{self._meaning} #{i}") for i, part in enumerate(self.parts)]
+
+    @property
+    def _meaning(self) -> str:
+        """Equal for functions that do the same, whatever their names."""
+        programs = [part.fingerprint for part in self.parts if isinstance(part, Program)]
+        return digest(*programs) if programs else self.text
 
     @cached_property
     def _signed(self) -> list[Signed]:

@@ -1,16 +1,15 @@
-"""A user's own functions: loading them from files, and noticing when they change."""
+"""A user's own functions, loaded from files."""
 
-import dis
-import functools
-import hashlib
-import os
+import contextlib
+import importlib
+import random
 import sys
-import sysconfig
 import types
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import astuple, dataclass, replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -18,27 +17,39 @@ from filters.channel import digest
 from filters.errors import InputError
 from filters.files import read_text
 
-_INSTALLED = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
-
 
 @dataclass(frozen=True)
 class FileFunction:
-    """A function together with its file's text, so it can be sent where the file is not."""
+    """A function together with its file's text, so it can be sent where the file is not.
+
+    The file runs when the function is first needed, with Python's and NumPy's global random
+    generators at `seed`. So a file that draws its angles gives the same ones in every process.
+    """
 
     path: str
     name: str
     source: str
+    seed: int = 0
 
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
-        return self.__wrapped__(*arguments, **keywords)
+        function = self.__wrapped__
+        with self.importing():
+            return function(*arguments, **keywords)
 
     def __repr__(self) -> str:
         return f"{Path(self.path).name}:{self.name}"
 
-    @property
+    def __reduce__(self) -> tuple[Any, ...]:
+        return FileFunction, astuple(self)
+
+    def afresh(self, seed: int = 0) -> Self:
+        """The same function from a new run of its file, which shares no object with this one."""
+        return replace(self, seed=seed)
+
+    @cached_property
     def __wrapped__(self) -> Callable[..., Any]:
         """The function itself, under the name that `inspect.signature` follows."""
-        members = vars(_run_file(self.path, self.source))
+        members = self._run()
         function: Callable[..., Any] | None = members.get(self.name)
         if not callable(function):
             names = [
@@ -50,129 +61,93 @@ class FileFunction:
             )
         return function
 
+    @contextlib.contextmanager
+    def importing(self) -> Iterator[None]:
+        """Let the block import the modules beside the file.
+
+        They are kept here and not in `sys.modules`, so that the next load reads them anew, and two
+        folders can each have their own `helper.py`.
+        """
+        folder, own = Path(self.path).parent, self._modules
+        hidden = {name: sys.modules[name] for name in own if name in sys.modules}
+        sys.modules.update(own)
+        before = list(sys.modules)
+        sys.path.append(str(folder))
+        # Cached bytecode would hide an edit that is made within a second and keeps the length.
+        caching, sys.dont_write_bytecode = sys.dont_write_bytecode, True
+        try:
+            yield
+        finally:
+            sys.dont_write_bytecode = caching
+            sys.path.remove(str(folder))
+            new = sys.modules.keys() - before if len(sys.modules) != len(before) else set()
+            for name in new:
+                top = name.partition(".")[0]
+                if top in own or (top in new and _lies_in(sys.modules[top], folder)):
+                    own[name] = sys.modules[name]
+            for name in own:
+                sys.modules.pop(name, None)
+            sys.modules.update(hidden)
+
+    @cached_property
+    def _modules(self) -> dict[str, types.ModuleType]:
+        return {}
+
+    def _run(self) -> dict[str, Any]:
+        # Dataclasses look their module up by name.
+        module = types.ModuleType(f"_qpf_user_{digest(self.source)}")
+        module.__file__ = self.path
+        self._modules[module.__name__] = module
+        importlib.invalidate_caches()
+        try:
+            with self.importing(), seeded(self.seed):
+                exec(compile(self.source, self.path, "exec", dont_inherit=True), vars(module))
+        except InputError:
+            raise
+        except (Exception, SystemExit) as error:
+            raise InputError(
+                f"Running {self.path} raised {type(error).__name__}: {error}. Fix the file, and "
+                "keep script code under `if __name__ == '__main__':`."
+            ) from error
+        return vars(module)
+
 
 def load_function(reference: str) -> FileFunction:
     """The function named by `file.py:function`. The file is run, as an import would run it."""
     path, _, name = (text.strip() for text in reference.rpartition(":"))
     if not path or not name.isidentifier():
         raise InputError(f"{reference!r} names no function. Write it as file.py:function.")
-    loaded = FileFunction(str(Path(path).expanduser().absolute()), name, read_text(path))
+    source = read_text(path)
+    loaded = FileFunction(str(Path(path).expanduser().absolute()), name, source)
     _ = loaded.__wrapped__
     return loaded
 
 
-def function_fingerprint(function: Callable[..., Any]) -> str:
-    """A hash of a function's code and all it uses, the same in every process.
-
-    Installed libraries count by name only.
-    """
-    return digest(_describe(function, {}))
+def unwrapped(function: Callable[..., Any]) -> Any:
+    """The user's own object, whether it came from a file or from Python."""
+    return function.__wrapped__ if isinstance(function, FileFunction) else function
 
 
-@functools.lru_cache(maxsize=64)
-def _run_file(path: str, source: str) -> types.ModuleType:
-    module = types.ModuleType(f"_qpf_user_{digest(source)}")
-    module.__file__ = path
-    # Dataclasses look their module up by name, and a script expects to import its neighbours.
-    sys.modules[module.__name__] = module
-    sys.path.append(folder := str(Path(path).parent))
+def importing(function: Callable[..., Any]) -> contextlib.AbstractContextManager[None]:
+    """The context in which to call `unwrapped(function)`."""
+    return function.importing() if isinstance(function, FileFunction) else contextlib.nullcontext()
+
+
+@contextlib.contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Seed Python's and NumPy's global random generators for the block, and then restore them."""
+    states = random.getstate(), np.random.get_state()  # noqa: NPY002 - users' files draw from it
+    random.seed(seed)
+    np.random.seed(seed)  # noqa: NPY002
     try:
-        exec(compile(source, path, "exec", dont_inherit=True), vars(module))
-    except (Exception, SystemExit) as error:
-        raise InputError(
-            f"Running {path} raised {type(error).__name__}: {error}. Fix the file, and keep script "
-            "code under `if __name__ == '__main__':`."
-        ) from error
+        yield
     finally:
-        sys.path.remove(folder)
-    return module
+        random.setstate(states[0])
+        np.random.set_state(states[1])  # noqa: NPY002
 
 
-def _describe(value: Any, seen: dict[int, Any]) -> object:
-    """Nested plain values whose `repr` holds no address and no hash order."""
-    if value is None or isinstance(
-        value, str | bytes | int | float | complex | range | os.PathLike
-    ):
-        return repr(value)
-    if isinstance(value, np.ndarray | np.generic) and value.dtype != object:
-        return value.dtype.str, value.shape, hashlib.sha256(value.tobytes()).hexdigest()
-    if isinstance(value, set | frozenset):
-        return sorted(repr(_describe(item, dict(seen))) for item in value)
-    if id(value) in seen:
-        return "recursion"
-    # Holding the value keeps its id from being reused by a temporary.
-    seen[id(value)] = value
-    description = [_describe(part, seen) for part in _parts(value)]
-    del seen[id(value)]
-    return type(value).__name__, digest(description)
-
-
-def _parts(value: Any) -> Iterator[Any]:
-    """The values that decide what `value` does."""
-    if isinstance(value, list | tuple | np.ndarray):
-        yield from value
-    elif isinstance(value, Mapping):
-        yield from value.items()
-    elif isinstance(value, FileFunction):
-        yield from (value.name, value.source, value.__wrapped__)
-    elif isinstance(value, functools.partial):
-        yield from (value.func, value.args, value.keywords)
-    elif isinstance(value, types.MethodType):
-        yield from (value.__func__, value.__self__)
-    elif isinstance(value, staticmethod | classmethod | property):
-        yield value.fget if isinstance(value, property) else value.__func__
-    elif isinstance(value, types.CodeType):
-        yield from (value.co_code, value.co_consts, value.co_names, value.co_varnames)
-    elif isinstance(value, types.ModuleType):
-        yield value.__name__
-        if not _is_installed(value.__name__) and (file := vars(value).get("__file__")):
-            yield Path(file).read_bytes()
-    elif isinstance(value, types.FunctionType | type) and _is_installed(value.__module__):
-        yield from (value.__module__, value.__qualname__, vars(value).get("__wrapped__"))
-    elif isinstance(value, types.FunctionType):
-        yield from (value.__code__, value.__defaults__, value.__kwdefaults__)
-        yield [cell.cell_contents for cell in value.__closure__ or () if cell != types.CellType()]
-        yield {n: value.__globals__[n] for n in _names(value.__code__) if n in value.__globals__}
-    elif isinstance(value, type):
-        yield value.__bases__
-        yield {n: v for n, v in vars(value).items() if callable(v) or not n.startswith("_")}
-    else:
-        yield from _object_parts(value)
-
-
-def _object_parts(value: Any) -> Iterator[Any]:
-    yield type(value)
-    if not _is_installed(type(value).__module__):
-        yield getattr(value, "__dict__", None)
-    elif hasattr(value, "__wrapped__"):
-        yield value.__wrapped__
-    elif hasattr(value, "get_config"):
-        # Keras numbers the names of its objects in order of creation.
-        yield _unnamed(value.get_config())
-        yield value.get_weights() if hasattr(value, "get_weights") else None
-    elif hasattr(value, "__array__"):
-        yield np.asarray(value)
-    elif " at 0x" not in (text := repr(value)):
-        yield text
-
-
-def _unnamed(config: Any) -> Any:
-    if isinstance(config, dict):
-        return {key: _unnamed(item) for key, item in config.items() if key != "name"}
-    return list(map(_unnamed, config)) if isinstance(config, list) else config
-
-
-def _names(code: types.CodeType) -> list[str]:
-    inner = (constant for constant in code.co_consts if isinstance(constant, types.CodeType))
-    loads = (i for i in dis.get_instructions(code) if i.opname in ("LOAD_GLOBAL", "LOAD_NAME"))
-    return [
-        *(load.argval for load in loads),
-        *(name for nested in inner for name in _names(nested)),
-    ]
-
-
-def _is_installed(module: str | None) -> bool:
-    top = (module or "").partition(".")[0]
-    file = getattr(sys.modules.get(top), "__file__", None) or ""
-    library = top in sys.stdlib_module_names or top in ("filters", "sweep")
-    return top != "__main__" and (library or file.startswith(_INSTALLED) or "-packages" in file)
+def _lies_in(module: types.ModuleType, folder: Path) -> bool:
+    """Whether a top-level module or package is directly in `folder`."""
+    spec = getattr(module, "__spec__", None)
+    places = (spec.submodule_search_locations or [spec.origin]) if spec else []
+    return any(place and Path(place).parent.resolve() == folder.resolve() for place in places)

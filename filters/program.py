@@ -1,10 +1,11 @@
 """A circuit with no gate list: a user's function that takes the pixels itself."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from filters.errors import InputError
+from filters.functions import FileFunction, importing, unwrapped
 from filters.gates import Circuit
 from filters.view import View
 
@@ -13,16 +14,27 @@ Batching = Literal["patches first", "pixels first", "one at a time"]
 
 @dataclass(frozen=True)
 class Program:
-    """`function` queues the whole circuit on `wires` wires for a patch of `pixels` pixels."""
+    """`function` queues the whole circuit on `wires` wires for a patch of `pixels` pixels.
+
+    `probing.probe` fills in the fields that have defaults.
+    """
 
     function: Callable[..., Any] = field(compare=False)
     label: str
-    fingerprint: str
     takes_wires: bool
-    pixels: int
-    wires: int
-    gate_count: int
+    pixels: int = 0
+    wires: int = 0
+    gate_count: int = 0
     batching: Batching = "one at a time"
+    fingerprint: str = ""
+    fitted_to: tuple[object, ...] = ()
+    """The settings of the view that the other fields depend on."""
+
+    def afresh(self) -> "Program":
+        """The program as another process would have it: a file is run again."""
+        if isinstance(self.function, FileFunction):
+            return replace(self, function=self.function.afresh())
+        return self
 
     def operations(self, pixels: Any) -> list[Any]:
         """The operations for `pixels` (..., pixels), not queued."""
@@ -42,11 +54,14 @@ def wire_count(part: Part, view: View) -> int:
 
 
 def record(function: Callable[..., Any], label: str, *arguments: Any, **keywords: Any) -> Any:
-    """The PennyLane tape of a user's function."""
+    """The PennyLane tape of a user's function, or of the function inside a QNode."""
     import pennylane as qml
 
+    own = unwrapped(function)
+    body = own.func if isinstance(own, qml.QNode) else own
     try:
-        return qml.tape.make_qscript(function)(*arguments, **keywords)
+        with importing(function), qml.queuing.AnnotatedQueue() as queue:
+            returned = body(*arguments, **keywords)
     except InputError:
         raise
     except Exception as error:
@@ -54,3 +69,11 @@ def record(function: Callable[..., Any], label: str, *arguments: Any, **keywords
             f"The circuit {label} raised {type(error).__name__}: {error}. Fix the function; it "
             "should only queue PennyLane gates."
         ) from error
+    # A QNode that is called inside the function runs on its own, and only its numbers come back.
+    leaves = qml.pytrees.flatten(returned)[0] if not queue else []
+    if any(hasattr(leaf, "dtype") or isinstance(leaf, float) for leaf in leaves):
+        raise InputError(
+            f"The circuit {label} returns numbers and queues no gates, as when it calls a QNode. "
+            "Give the QNode itself, or call its function: `qnode.func`."
+        )
+    return qml.tape.QuantumScript.from_queue(queue)

@@ -8,9 +8,9 @@ import numpy as np
 
 from filters.errors import InputError
 from filters.filter import Filter, from_circuits
-from filters.functions import FileFunction, function_fingerprint
+from filters.functions import FileFunction, importing, unwrapped
 from filters.gates import INVERSE, SHAPES, SPELLINGS, Circuit, Gate, make_gate
-from filters.probing import numbered_wires, probe
+from filters.probing import few_patches, numbered_wires, probe
 from filters.program import Program, record, wire_count
 from filters.readout import measured_words
 from filters.simulator import observable
@@ -50,38 +50,60 @@ def from_function(function: Callable[..., Any], view: View) -> Filter:
             f"The circuit {label} needs the arguments {', '.join(required)}. It may take only the "
             "pixels and `wires`; give the others default values."
         )
-    body = _Body(function)
-    if len(required) == takes_wires:
-        tape = record(body, label, **({"wires": list(range(view.wires))} if takes_wires else {}))
-        result = from_circuits((gate_list(tape.operations, label),), view)
+    of_pixels = len(required) > takes_wires
+    wires = list(range(view.pixels if of_pixels else view.wires))
+    arguments = [few_patches(view.pixels)[:, -1]] if of_pixels else []
+    keywords = {"wires": wires} if takes_wires else {}
+    tape = record(function, label, *arguments, **keywords)
+    if of_pixels:
+        result = Filter(label, view, (probe(Program(function, label, takes_wires), view),))
     else:
-        blank = Program(body, label, function_fingerprint(function), takes_wires, 0, 0, 0)
-        result = Filter(label, view, (probe(blank, view),))
-        keywords = {"wires": list(range(view.pixels))} if takes_wires else {}
-        tape = record(body, label, np.ones(view.pixels), **keywords)
+        result = from_circuits((gate_list(tape.operations, label),), view)
     words = measured_words(view.readout, wire_count(result.parts[0], view))
     if tape.measurements and tape.measurements != [qml.expval(observable(w)) for w in words]:
         raise InputError(
             f"The circuit {label} measures {tape.measurements}, which is not the readout "
             f"{view.readout!r}. Remove its measurements and choose them with readout."
         )
+    if isinstance(node := unwrapped(function), qml.QNode):
+        with importing(function):
+            _check_qnode(node, tape, label, view, arguments, keywords)
     return result
 
 
-class _Body:
-    """Calls a function, or the function inside a QNode, which would otherwise run its device."""
+def _check_qnode(
+    node: Any, tape: Any, label: str, view: View, arguments: list[Any], keywords: dict[str, Any]
+) -> None:
+    """Only a QNode's function is kept, so refuse one whose shots, transforms or device matter."""
+    import pennylane as qml
 
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self.function = function
-
-    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
-        import pennylane as qml
-
-        function: Any = self.function
-        if isinstance(function, FileFunction):
-            function = function.__wrapped__
-        body = function.func if isinstance(function, qml.QNode) else function
-        return body(*arguments, **keywords)
+    if node.shots and node.shots.total_shots != view.shots:
+        raise InputError(
+            f"The QNode {label} has {node.shots.total_shots:,} shots, but the filter's setting is "
+            f"{view.shots or 'exact'}. Give --shots {node.shots.total_shots}, or take the shots "
+            "off the QNode."
+        )
+    same = not (node.compile_pipeline or hasattr(node.device, "original_device"))
+    # Any other device may be remote or cost money, so it is never run. A function without pixels
+    # starts from a state on which much noise does not show.
+    if arguments and tape.measurements and node.device.name.startswith(("default.", "lightning.")):
+        try:
+            own = qml.set_shots(node, None)(*arguments, **keywords)
+        except Exception as error:
+            raise InputError(
+                f"The QNode {label} raised {type(error).__name__}: {error}. Fix it, or give only "
+                "its function."
+            ) from error
+        noisy = any(isinstance(step, qml.operation.Channel) for step in tape.operations)
+        (plain,) = qml.execute([tape], qml.device("default.mixed" if noisy else "default.qubit"))
+        values = qml.math.unwrap(own if isinstance(own, list | tuple) else [own])
+        same = np.allclose(np.ravel(values), plain, atol=1e-5)
+    if not same:
+        raise InputError(
+            f"The QNode {label} has noise or another transform, on itself or on its device, that "
+            "the filter would leave out. Take it off, and set noise with --noise, such as "
+            "depolarizing[0.01]."
+        )
 
 
 def gate_list(operations: list[Any], label: str) -> Circuit:

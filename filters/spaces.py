@@ -1,10 +1,12 @@
 """Spaces: the sets of circuits that a sweep tries."""
 
 import math
+import os
 import random
 import re
 from collections.abc import Callable
 from difflib import get_close_matches
+from functools import lru_cache
 from itertools import permutations, product
 from pathlib import Path
 from typing import NamedTuple
@@ -18,13 +20,17 @@ from filters.filter import Filter, from_circuits
 from filters.gates import ANY, SHAPES, Circuit, Gate, gate_name, make_gate
 from filters.parsing import names_file, parse_under
 from filters.recording import gate_list
+from filters.text import MAX_GATES
 from filters.view import View
 
 MAX_VARIANTS = 200_000
 MAX_DEPTH = 100
 MAX_SIDE_BY_SIDE = 256
+MAX_RANDOM_ROTATIONS = 5_000_000
 DEFAULT_GATES = "CNOT,CZ"
 NAMES = ("two-op", "disjoint-cnot", "three-cnot", "all-cnot")
+
+_RANDOM = re.compile(r"random:([1-9]\d{0,17})(?:x([1-9]\d{0,17}))?")
 
 
 class _Members(NamedTuple):
@@ -32,6 +38,14 @@ class _Members(NamedTuple):
 
     size: int
     member: Callable[[int], Filter]
+    rotations: int = 0
+    """How many random rotations each member has."""
+
+
+def is_built_in(name: str) -> bool:
+    """Whether a space's name stands for fixed circuits, as opposed to a file that may change."""
+    key = name.strip().lower()
+    return key in NAMES or bool(_RANDOM.fullmatch(key))
 
 
 def space(
@@ -48,6 +62,34 @@ def space(
     counts the layers. `sample` keeps that many, drawn with a fixed seed; a larger sample contains
     every smaller one.
     """
+    size, member, _ = _checked(view, name, gates, depth, sample)
+    if sample is not None and sample < size:
+        generator, drawn = random.Random(0), set[int]()
+        while len(drawn) < sample:
+            drawn.add(generator.randrange(size))
+        chosen = sorted(drawn)
+    else:
+        chosen = list(range(size))
+    return list({(f := member(index)).text: f for index in chosen}.values())
+
+
+def space_size(
+    view: View,
+    *,
+    name: str | None = None,
+    gates: str | None = None,
+    depth: int = 2,
+    sample: int | None = None,
+) -> int:
+    """The most filters that `space` would return, found without making them."""
+    size = _checked(view, name, gates, depth, sample).size
+    return min(size, sample or size)
+
+
+def _checked(
+    view: View, name: str | None, gates: str | None, depth: int, sample: int | None
+) -> _Members:
+    """The whole space, if it or its sample is within the limits."""
     if name is not None and gates is not None:
         raise InputError(f"Both the space {name!r} and the gates {gates!r} are given. Choose one.")
     if not 1 <= depth <= MAX_DEPTH:
@@ -55,23 +97,27 @@ def space(
     if sample is not None and not 1 <= sample <= MAX_VARIANTS:
         raise InputError(f"The sample is {sample:,}. Use 1 to {MAX_VARIANTS:,}.")
     if name is None:
-        size, member = _sequences(DEFAULT_GATES if gates is None else gates, depth, view)
+        members = _sequences(DEFAULT_GATES if gates is None else gates, depth, view)
     else:
-        size, member = _named(name, depth, view)
-    if sample is not None and sample < size:
-        generator, drawn = random.Random(0), set[int]()
-        while len(drawn) < sample:
-            drawn.add(generator.randrange(size))
-        chosen = sorted(drawn)
-    elif size > MAX_VARIANTS:
+        members = _named(name, depth, view)
+    size = min(members.size, sample or members.size)
+    if size > MAX_VARIANTS:
         count = f"{size:,}" if size < 10**18 else f"about 10^{math.log10(size):.0f}"
         raise InputError(
             f"This space has {count} variants, and the limit is {MAX_VARIANTS:,}. Use fewer gates "
             "or a smaller depth, or draw some with --sample N."
         )
-    else:
-        chosen = list(range(size))
-    return list({(f := member(index)).text: f for index in chosen}.values())
+    for rotations, limit, where in (
+        # Random layers add a CNOT for about every two rotations.
+        (members.rotations, MAX_GATES // 2, "each filter"),
+        (members.rotations * size, MAX_RANDOM_ROTATIONS, "all"),
+    ):
+        if rotations > limit:
+            raise InputError(
+                f"The space {name} has {rotations:,} rotations in {where}, and the limit is "
+                f"{limit:,}. Use fewer circuits or a smaller depth."
+            )
+    return members
 
 
 def _named(name: str, depth: int, view: View) -> _Members:
@@ -81,9 +127,9 @@ def _named(name: str, depth: int, view: View) -> _Members:
     if key in NAMES:
         circuits = _cnot_space(key, view)
         return _Members(len(circuits), lambda index: from_circuits((circuits[index],), view))
-    if match := re.fullmatch(r"random:([1-9]\d{0,17})(?:x([1-9]\d{0,17}))?", key):
+    if match := _RANDOM.fullmatch(key):
         return _random(int(match[1]), int(match[2] or 1), depth, view)
-    if Path(name).expanduser().exists():
+    if os.path.exists(os.path.expanduser(name)):  # noqa: PTH110, PTH111 - these never raise
         return _listed(name, view)
     near = get_close_matches(key, NAMES, n=1)
     raise InputError(
@@ -134,6 +180,7 @@ def _placements(item: str, view: View) -> list[Gate]:
     ]
 
 
+@lru_cache(maxsize=1)
 def _cnot_space(name: str, view: View) -> list[Circuit]:
     cnots = _placements("CNOT", view)
     if name == "all-cnot":
@@ -178,9 +225,10 @@ def _random(count: int, width: int, layers: int, view: View) -> _Members:
             template = qml.RandomLayers(weights, range(view.wires), seed=seed)
             return gate_list(template.decomposition(), "RandomLayers")
 
-    return _Members(
-        count, lambda index: from_circuits(tuple(circuit(index, i) for i in range(width)), view)
-    )
+    def member(index: int) -> Filter:
+        return from_circuits(tuple(circuit(index, i) for i in range(width)), view)
+
+    return _Members(count, member, width * layers * view.wires)
 
 
 def _listed(path: str, view: View) -> _Members:

@@ -5,13 +5,14 @@ from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
-from keras import ops
 
+from filters.errors import InputError
+from filters.filter import Filter
 from filters.gates import Circuit, Gate
 from filters.patches import Array
 from filters.pauli import MAX_TERMS, NoShortForm, local_words, transfer_matrix
 from filters.polynomial import encoded_word
-from filters.routes import packed_words
+from filters.routes import packed_words, product_circuit
 from filters.view import View
 
 
@@ -48,6 +49,8 @@ class TrainableForm:
 
     def coefficients(self, angles: Any) -> Any:
         """The circuit's angles in order (angles,) -> (monomials, outputs)."""
+        from keras import ops
+
         terms = ops.convert_to_tensor(self._start)
         for harmonics, positions, sources, columns in self._steps:
             weights = ops.ones(1, "float32")
@@ -59,6 +62,22 @@ class TrainableForm:
             gathered = ops.take(ops.pad(terms, [(0, 0), (0, 1)]), sources, axis=1)
             terms = ops.sum(gathered * ops.take(ops.transpose(matrix), columns, axis=0), axis=-1)
         return ops.transpose(ops.take(terms, self._kept, axis=1) * self._signs)
+
+
+def trainable_forms(f: Filter) -> list[TrainableForm]:
+    """One form for each of the filter's circuits. Refuses a filter whose angles cannot learn."""
+    if f.view.counts_outcomes:
+        cause = "shots and the ones readout have no gradient. Use exact Pauli expectations"
+    elif f.view.encoding == "amplitude":
+        cause = "amplitude encoding has no closed form. Use another encoding"
+    elif not all(isinstance(part, tuple) for part in f.parts):
+        cause = "it is a function of the pixels. Write it as gates that follow the encoding"
+    else:
+        try:
+            return [TrainableForm(product_circuit(part, f.view), f.view) for part in f.parts]
+        except NoShortForm:
+            cause = "it has no short closed form in them. Use fewer gates or a smaller kernel"
+    raise InputError(f"The angles of {f.text} cannot learn, because {cause}.")
 
 
 def _reach(words: list[int], gate: Gate, linked: Array) -> tuple[list[int], Array, Array]:
@@ -89,6 +108,8 @@ def _phases(order: int) -> tuple[Array, Array]:
 
 
 def _waves(angle: Any, order: int) -> Any:
+    from keras import ops
+
     frequencies, shifts = (array.astype(np.float32) for array in _phases(order))
     return ops.cos(angle * frequencies - shifts)
 

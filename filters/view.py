@@ -155,6 +155,11 @@ class View:
         )
         return rows, columns, 1 if self.color == "gray" else bands
 
+    def output_shape(self, image_shape: tuple[int, ...], channels: int) -> tuple[int, int, int]:
+        """The shape of an image after a filter with this many `channels` for each band."""
+        rows, columns, bands = self.grid(image_shape)
+        return rows, columns, bands * channels
+
 
 @lru_cache(maxsize=256)
 def split_setting(text: str) -> Setting:

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from sweep.trained.exporting import export
     from sweep.trained.verifying import verify
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["InputError", "export", "plan", "rank", "run", "status", "verify", "write_report"]
 
 _HOMES = {

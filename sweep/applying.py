@@ -11,17 +11,17 @@ from numpy.typing import NDArray
 
 import filters
 from filters.errors import InputError
-from sweep import data
+from sweep import data, outputs
 from sweep.options import Options
 from sweep.planning.settings import load_data
 from sweep.planning.variants import sources
-from sweep.results import files
 
 _CHUNK_BYTES = 64 << 20
 
 
 def apply(text: str, options: Options, out: Path) -> str:
     """Returns a description of what was written."""
+    outputs.FILTERED_IMAGES.check(out)
     views = list(sources(options))
     if len(views) > 1 or len(options.data) > 1:
         raise InputError("qpf apply writes one file, so give each option a single value.")
@@ -41,15 +41,18 @@ def apply(text: str, options: Options, out: Path) -> str:
 
     def write(file: BinaryIO) -> None:
         with zipfile.ZipFile(file, "w") as archive:
+            archive.comment = outputs.MARK.encode()
             for role, rows in parts.items():
                 with archive.open(f"x_{role}.npy", "w", force_zip64=True) as member:
                     _write_images(member, f, dataset.images, rows, image_shape)
                 with archive.open(f"y_{role}.npy", "w", force_zip64=True) as member:
                     np.save(member, names[dataset.labels[rows]])
 
-    if out.exists() and Path(options.data[0]).exists() and out.samefile(options.data[0]):
+    # An earlier output can be the input.
+    source = Path(options.data[0]).expanduser()
+    if out.exists() and source.exists() and out.samefile(source):
         raise InputError(f"--out {out} is the data itself. Choose another file.")
-    files.write_whole(out, write)
+    outputs.FILTERED_IMAGES.write(out, write)
     shapes = (f"x_{role} {(len(rows), *image_shape)}" for role, rows in parts.items())
     return f"Wrote {out}: {', '.join(shapes)}, and their labels."
 

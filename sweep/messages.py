@@ -9,7 +9,8 @@ import traceback
 from collections.abc import Iterator
 from types import FrameType
 
-_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1, signal.SIGHUP)
+from sweep.cli import STOP_SIGNALS
+
 _received: list[int] = []
 
 
@@ -65,7 +66,7 @@ def stoppable() -> Iterator[None]:
     before = {}
     if threading.current_thread() is threading.main_thread():
         # A signal that is ignored, as under nohup, stays ignored.
-        wanted = [n for n in _STOP_SIGNALS if signal.getsignal(n) not in (signal.SIG_IGN, None)]
+        wanted = [n for n in STOP_SIGNALS if signal.getsignal(n) not in (signal.SIG_IGN, None)]
         before = {number: signal.signal(number, stop) for number in wanted}
     try:
         yield

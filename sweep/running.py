@@ -3,14 +3,15 @@
 import logging
 from collections import Counter
 from dataclasses import dataclass
-from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+import filters
+from filters.spaces import is_built_in
 from sweep import messages
-from sweep.options import Options, is_path
-from sweep.planning import variants
+from sweep.options import Options
+from sweep.planning import cohorts, variants
 from sweep.planning.settings import Setting, load_data, output_folder, settings
 from sweep.planning.trials import Plan, make_plan
 from sweep.progress import Progress
@@ -24,14 +25,12 @@ from sweep.workers.scheduler import Scheduler
 
 log = logging.getLogger(__name__)
 
-_MANY = 1_000_000
-
 
 @dataclass(frozen=True)
 class Ran:
     folder: Folder
     setting_ids: list[str]
-    trial_ids: pa.Array
+    trial_ids: pa.ChunkedArray
     failed: int
     """Trials that failed in this run."""
 
@@ -62,9 +61,11 @@ def _run(options: Options) -> Ran:
     finished = folder.finished()
     sweep_id = rows.sweep_id(options, every_setting)
     setting_ids = [setting.id for setting in every_setting]
-    trial_ids = _recorded_trials(folder, options, sweep_id, setting_ids)
+    recorded = _recorded_trials(folder, options, sweep_id, setting_ids)
+    trial_ids = pa.chunked_array(recorded.values(), pa.string())
     failed = 0
-    if trial_ids is not None and _all_settled(folder, options, trial_ids, finished):
+    if recorded and _all_settled(folder, options, trial_ids, finished):
+        rows.record(folder, options, every_setting, recorded)
         log.info("All %s trials are done.", f"{len(trial_ids):,}")
     else:
         with Launcher(options, datasets) as launcher:
@@ -73,8 +74,8 @@ def _run(options: Options) -> Ran:
                 launcher.begin(_most_trainings(options, every_setting))
             plan = make_plan(options, every_setting, set(finished.to_pylist()))
             messages.raise_if_stopped()
-            trial_ids = pa.array([key for ids in plan.trial_ids.values() for key in ids])
-            rows.record(folder, options, every_setting, plan)
+            trial_ids = pa.chunked_array(plan.trial_ids.values(), pa.string())
+            rows.record(folder, options, every_setting, plan.trial_ids)
             failed = _train(folder, options, every_setting, plan, launcher)
     if options.tensorboard:
         tensorboard.write(folder, setting_ids)
@@ -99,7 +100,8 @@ def _train(
     if not trainings:
         return 0
     with Progress(trainings.values(), options.quiet) as progress:
-        scheduler = Scheduler(launcher.pool(len(trainings)), collector, progress.advance)
+        pool = launcher.pool(len(trainings), cohorts.least_bytes(trainings.values()))
+        scheduler = Scheduler(pool, collector, progress.advance)
         try:
             if options.halving:
                 race = Race(plan, collector, folder.rungs, options.metric)
@@ -126,18 +128,18 @@ def _sizes(setting: Setting) -> str:
 
 def _recorded_trials(
     folder: Folder, options: Options, sweep_id: str, setting_ids: list[str]
-) -> pa.Array | None:
-    """The trials of this very sweep as it was planned before, which spares importing PennyLane.
+) -> dict[str, pa.Array]:
+    """Each setting's trials as this very sweep planned them before, without importing PennyLane.
 
-    None if it is new, or if its filters come from files or objects that may have changed.
+    Empty if the sweep is new, or if its filters come from files or objects that may have changed.
     """
-    plain = all(isinstance(f, str) and not is_path("filter", f, Path()) for f in options.filter)
-    if not plain or (options.space and is_path("space", options.space, Path())):
-        return None
+    if not all(isinstance(f, str) and not filters.names_file(f) for f in options.filter) or (
+        options.space and not is_built_in(options.space)
+    ):
+        return {}
     plans = folder.plans.read(["setting_id", "trial_ids"], sweep_id=[sweep_id])
-    if set(plans["setting_id"].to_pylist()) != set(setting_ids):
-        return None
-    return pc.list_flatten(plans["trial_ids"]).combine_chunks()
+    found = dict(zip(plans["setting_id"].to_pylist(), plans["trial_ids"], strict=True))
+    return {key: found[key].values for key in setting_ids} if found.keys() == {*setting_ids} else {}
 
 
 def _all_settled(folder: Folder, options: Options, trials: pa.Array, finished: pa.Array) -> bool:
@@ -149,7 +151,5 @@ def _all_settled(folder: Folder, options: Options, trials: pa.Array, finished: p
 
 def _most_trainings(options: Options, every_setting: list[Setting]) -> int:
     sources = variants.sources(options)
-    if any(source.space for source in sources.values()):
-        return _MANY
-    controls = len(variants.CONTROLS)
-    return sum((len(sources[s.view].listed) + controls) * len(s.splits) for s in every_setting)
+    counts = {view: variants.count(options, view, source) for view, source in sources.items()}
+    return sum(counts[setting.view] * len(setting.splits) for setting in every_setting)

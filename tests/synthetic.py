@@ -13,6 +13,7 @@ import numpy as np
 import pyarrow as pa
 from scipy.special import ndtri
 
+from sweep.digest import digest
 from sweep.results import schema
 from sweep.results.folder import Folder
 
@@ -142,6 +143,7 @@ def sweep(
             row |= {"class_id": f"class of {line.names[0]}", "majority_share": 1 / len(classes)}
             for name in line.names:
                 trial = {"trial_id": f"{setting}/{subset}/{name}/{seed}", "filter": name}
+                trial["filter_id"] = digest(name)
                 results.append(row | trial | {"gate_count": name.count("(")} | line.columns)
     append(folder.splits, splits)
     append(folder.trainings, trainings)

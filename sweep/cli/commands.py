@@ -15,10 +15,11 @@ from typer import Argument, Option
 import sweep
 from filters.errors import InputError
 from sweep import messages
-from sweep.cli.flags import with_options
+from sweep.cli.flags import EachFlagOnce, with_options
 from sweep.options import VIEW, Options, flags
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+command = app.command(cls=EachFlagOnce)
 
 _LEADERS = 10
 _VIEW = [name for name, flag in flags().items() if flag.group == VIEW]
@@ -34,7 +35,7 @@ Metric = Annotated[
 Model = Annotated[str | None, Option(metavar="FILE.py:FUNCTION", help="The sweep's own model.")]
 
 
-def main() -> None:
+def run_command() -> None:
     # Imports make millions of lasting objects. Searching them for garbage, as they are made and
     # again at exit, would take a fifth of a short command's time.
     gc.set_threshold(200_000)
@@ -64,7 +65,7 @@ def _qpf(
     """Sweep quantum pre-processing filters in front of an image classifier, and rank them."""
 
 
-@app.command()
+@command
 @with_options()
 def run(spec: Spec = None, **given: Any) -> None:
     """Run what is missing and print the leaders. The same command again resumes."""
@@ -83,7 +84,11 @@ def run(spec: Spec = None, **given: Any) -> None:
 
     out = ran.folder.path
     if len(ran.folder.results.read(["trial_id"], setting_id=ran.setting_ids)):
-        print(ranking.render(out, metric=options.metric, top=_LEADERS, settings=ran.setting_ids))
+        print(
+            ranking.render(
+                ran.folder, metric=options.metric, top=_LEADERS, settings=ran.setting_ids
+            )
+        )
     quoted = shlex.quote(str(out))
     print(f"\nResults are in {out / 'results'}. Next: qpf rank {quoted}, qpf report {quoted}")
     if ran.failed:
@@ -91,7 +96,7 @@ def run(spec: Spec = None, **given: Any) -> None:
         raise typer.Exit(1)
 
 
-@app.command()
+@command
 @with_options()
 def plan(spec: Spec = None, **given: Any) -> None:
     """Count the variants, distinct filters and trials left, and estimate memory and time."""
@@ -101,7 +106,7 @@ def plan(spec: Spec = None, **given: Any) -> None:
     print(estimate(options))
 
 
-@app.command()
+@command
 @with_options()
 def submit(
     shards: Annotated[int, Option(min=1, max=100_000, help="Tasks in the job array.")],
@@ -120,7 +125,7 @@ def submit(
     print(slurm.submit(options, shards, sbatch, dry_run))
 
 
-@app.command()
+@command
 def status(folder: Dir) -> None:
     """Show how many trials are done, failed and left, also while a run is going."""
     from sweep.results.folder import Folder
@@ -129,7 +134,7 @@ def status(folder: Dir) -> None:
     print(describe(Folder(folder)))
 
 
-@app.command()
+@command
 def rank(
     folders: Dirs,
     top: Annotated[int | None, Option(min=1, help="Only this many, and the controls.")] = None,
@@ -143,7 +148,7 @@ def rank(
     print(ranking.render(*folders, format=format, metric=metric, top=top, all=all))
 
 
-@app.command()
+@command
 def report(
     folders: Dirs,
     out: Annotated[Path | None, Option(help="Default: DIR/report.html")] = None,
@@ -154,7 +159,7 @@ def report(
     print(sweep.write_report(*folders, out=out, figures=figures, metric=metric))
 
 
-@app.command()
+@command
 @with_options(_VIEW)
 def explain(text: Text, **given: Any) -> None:
     """Draw a circuit, and give each channel's formula and the shortest equivalent circuit."""
@@ -165,7 +170,7 @@ def explain(text: Text, **given: Any) -> None:
     print("\n\n".join(str(filters.explain(filters.parse(text, **v.settings()))) for v in views))
 
 
-@app.command()
+@command
 @with_options([*_VIEW, *_READING])
 def apply(
     text: Text,
@@ -178,7 +183,7 @@ def apply(
     print(applying.apply(text, Options.of(**given), out))
 
 
-@app.command()
+@command
 def export(
     folder: Dir,
     out: Annotated[Path, Option(metavar="FILE.keras", help="Where to write.")],
@@ -200,7 +205,7 @@ def export(
     )
 
 
-@app.command()
+@command
 def verify(
     folder: Dir,
     rows: Annotated[int, Option(min=1, help="How many rows to recompute.")] = 3,

@@ -1,14 +1,30 @@
 """Gives commands the flags that `Options` declares."""
 
 import inspect
+from collections import Counter
 from collections.abc import Callable, Container
 from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
+from filters.errors import InputError
 from sweep.options import Flag, Options, flag_name, flags
 
 Command = Callable[..., None]
+
+
+class EachFlagOnce(TyperCommand):
+    """A command that refuses a repeated flag, where Typer would keep the last value in silence."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        _, _, given = self.make_parser(ctx).parse_args(list(args))
+        for parameter, count in Counter(given).items():
+            if count > 1 and not parameter.multiple:
+                raise InputError(
+                    f"{parameter.opts[0]} is given {count} times, but takes one value. Keep one."
+                )
+        return super().parse_args(ctx, args)
 
 
 def with_options(only: Container[str] | None = None) -> Callable[[Command], Command]:

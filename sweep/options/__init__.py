@@ -1,7 +1,7 @@
 """What a user asks for, from the command line, a TOML file or Python."""
 
 from sweep.options.model import DATA, VIEW, Flag, Options, flags
-from sweep.options.spec import anchored, is_path
+from sweep.options.spec import anchored
 from sweep.options.values import FROM_PYTHON, arguments, flag_name
 
 __all__ = [
@@ -14,5 +14,4 @@ __all__ = [
     "arguments",
     "flag_name",
     "flags",
-    "is_path",
 ]

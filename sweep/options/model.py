@@ -58,6 +58,7 @@ CIRCUITS, VIEW, DATA, TRAINING, WHERE = (
 
 Axis = Annotated[list[Any], BeforeValidator(axis), Field(min_length=1)]
 Count = Annotated[int, Field(ge=1, le=100_000)]
+Images = Annotated[int, Field(ge=1, le=1_000_000_000)]
 Share = Annotated[float, Field(gt=0, lt=1)]
 
 
@@ -116,19 +117,17 @@ class Options(BaseModel):
         Flag(DATA, "SHARE", "Training images held out to rank on. With 0, rank on test."),
     ] = 0.1
     train_size: Annotated[
-        list[PositiveInt],
+        list[Images],
         BeforeValidator(listed),
         Flag(DATA, "LIST", "Images to train on. Several give a learning curve.", True),
     ] = []
-    test_size: Annotated[
-        PositiveInt | Share | None, Flag(DATA, "N|SHARE", "Images to test on.")
-    ] = None
+    test_size: Annotated[Images | Share | None, Flag(DATA, "N|SHARE", "Images to test on.")] = None
     classes: Annotated[
         Annotated[str, BeforeValidator(joined)] | None,
         Flag(DATA, "LIST", "Classes to keep, such as 3,5, or pairs for every pair."),
     ] = None
     per_class: Annotated[
-        Annotated[tuple[PositiveInt, PositiveInt], BeforeValidator(listed)] | None,
+        Annotated[tuple[Images, Images], BeforeValidator(listed)] | None,
         Flag(DATA, "TRAIN,TEST", "Images a class, drawn anew for each seed."),
     ] = None
     resize: Annotated[
@@ -148,7 +147,7 @@ class Options(BaseModel):
         "dense"
     )
     epochs: Annotated[Count, Flag(TRAINING, "N", "Passes over the training images.")] = 30
-    batch_size: Annotated[PositiveInt, Flag(TRAINING, "N", "Images in each step.")] = 128
+    batch_size: Annotated[Images, Flag(TRAINING, "N", "Images in each step.")] = 128
     learning_rate: Annotated[float, Field(gt=0), Flag(TRAINING, "X", "Adam's step size.")] = 0.001
     seeds: Annotated[Count, Flag(TRAINING, "N", "Train with seeds 0 to N-1.")] = 3
     train_angles: Annotated[bool, Flag(TRAINING, "", "Let the gates' angles learn too.")] = False
@@ -177,7 +176,8 @@ class Options(BaseModel):
         Flag(WHERE, "I/N", "Run share I of N, counting from 0."),
     ] = None
     memory: Annotated[
-        ByteSize | None, Flag(WHERE, "SIZE", "Stay within this, such as 8GB. Default: what is free")
+        Annotated[ByteSize, Field(gt=0)] | None,
+        Flag(WHERE, "SIZE", "Stay within this, such as 8GB. Default: what is free"),
     ] = None
     timeout: Annotated[
         float,

@@ -9,6 +9,7 @@ from typing import Any
 
 import filters
 from filters.errors import InputError
+from filters.spaces import is_built_in
 from sweep.options.values import FROM_PYTHON, lower
 
 
@@ -21,15 +22,15 @@ def anchored(values: Mapping[str, Any], folder: Path) -> dict[str, Any]:
         if not isinstance(value, str | os.PathLike):
             return value
         text = os.fspath(value)
-        if is_path(name, text, folder):
-            return str(folder / Path(text).expanduser())
+        if _is_path(name, text, folder):
+            return str(folder / os.path.expanduser(text))  # noqa: PTH111 - keeps an unknown ~user
         return text
 
     paths = ("data", "out", "space", "filter", "model")
     return {name: anchor(name, v) if name in paths else v for name, v in values.items()}
 
 
-def is_path(option: str, text: str, folder: Path) -> bool:
+def _is_path(option: str, text: str, folder: Path) -> bool:
     """Whether `text`, as the value of `option`, names a file."""
     if text.endswith(FROM_PYTHON):
         return False
@@ -38,7 +39,9 @@ def is_path(option: str, text: str, folder: Path) -> bool:
 
         return text.lower() not in NAMES
     if option == "space":
-        return "." in text or (folder / text).is_file()
+        # A misspelt name stays as it is, so that the error can suggest the right one.
+        looks_like = any(sign in text for sign in "./") or os.path.isfile(folder / text)  # noqa: PTH113 - never raises
+        return looks_like and not is_built_in(text)
     return option == "out" or filters.names_file(text)
 
 

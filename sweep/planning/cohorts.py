@@ -9,12 +9,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from filters.errors import InputError
+from sweep.training.classifiers import MOST_WEIGHTS
 from sweep.training.jobs import Job, Training
 
 _MOST_MEMBERS = {"cpu": 64, "gpu": 2048}
 _ENOUGH_BANK_BYTES = {"cpu": 3 << 30, "gpu": 7 << 30}
 """More than this buys no speed, so it is only used when a single filter needs it."""
 _WINDOW = 4096
+
+BYTES_PER_WEIGHT = 4 * 16
+"""The weight, its moments and gradient, and their copies on the way into a checkpoint."""
 
 # Rough times on one core, in units of one multiply-add of a wide product.
 _UNIT_S = 2e-11
@@ -86,12 +91,28 @@ def weight_count(training: Training) -> int:
     return sum(a * b for a, b in itertools.pairwise(training.sizes))
 
 
+def least_bytes(trainings: Iterable[Training]) -> int:
+    """What a worker needs for the largest of the trainings. Refuses one that cannot be stored."""
+    alike = {(t.recipe, t.shape, len(t.split.train), len(t.split.classes)): t for t in trainings}
+    for training in alike.values():
+        if training.size.weights > MOST_WEIGHTS:
+            raise InputError(
+                f"The model {training.recipe.classifier.name} has {training.size.weights:,} "
+                f"weights or more, and the limit is {MOST_WEIGHTS:,}. Use a smaller model, or "
+                "smaller images with --resize."
+            )
+    return max(map(_member_bytes, alike.values()), default=0)
+
+
 def _member_bytes(training: Training) -> int:
-    """Weights, moments and gradients, their copies in a checkpoint, and one step's activations."""
-    units = sum(training.sizes[1:])
-    batch = min(training.recipe.batch_size, len(training.split.train))
-    activations = batch * len(training.inputs.channels) * (3 * units + training.positions)
-    return 4 * (16 * weight_count(training) + activations)
+    """What training one classifier takes, apart from the filtered images."""
+    batch, size = min(training.recipe.batch_size, len(training.split.train)), training.size
+    if training.recipe.in_cohorts:
+        values = len(training.inputs.channels) * (3 * sum(training.sizes[1:]) + training.positions)
+    else:
+        # Each value has a gradient, and convolutions copy theirs into another layout.
+        values = 4 * size.activations
+    return BYTES_PER_WEIGHT * size.weights + 4 * batch * values
 
 
 def _room(training: Training, members: int, capacity: Capacity) -> int:

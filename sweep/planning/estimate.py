@@ -68,7 +68,8 @@ def estimate(options: Options) -> Estimate:
     plan = make_plan(options, every_setting, finished)
     trained = folder.trainings.keys() if folder else set()
     trainings = [training for key, training in plan.trainings.items() if key not in trained]
-    workers, spare = allocation.local_share(options, datasets, max(len(trainings), 1))
+    needed = cohorts.least_bytes(trainings)
+    workers, spare = allocation.local_share(options, datasets, max(len(trainings), 1), needed)
     jobs = cohorts.pack(trainings, options.epochs, {}, cohorts.Capacity(workers, "cpu", spare))
     each = allocation.WORKER_BYTES + max(map(cohorts.memory, jobs), default=0)
     variants, distinct = map(sum, zip(*plan.filters.values(), strict=True))
@@ -85,6 +86,6 @@ def estimate(options: Options) -> Estimate:
         trainings=len(trainings),
         simulated=list(dict.fromkeys(f.text for f in simulated)),
         workers=workers,
-        memory=allocation.DRIVER_BYTES + 2 * allocation.data_bytes(datasets) + workers * each,
+        memory=allocation.own_bytes(options, datasets) + workers * each,
         seconds=_START_S + math.fsum(map(cohorts.seconds, jobs)) / workers if jobs else 0,
     )

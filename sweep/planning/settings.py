@@ -3,7 +3,7 @@
 import itertools
 import math
 import re
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +12,14 @@ from filters.errors import InputError
 from sweep import data
 from sweep.digest import digest
 from sweep.options import Options, flag_name
-from sweep.planning.variants import sources
-from sweep.training.jobs import Classifier, Recipe
+from sweep.planning import cohorts, variants
+from sweep.results.schema import MOST_CLASSES
+from sweep.training.classifiers import MOST_WEIGHTS, Classifier, Shape
+from sweep.training.jobs import Recipe
+from sweep.workers import allocation
 
 MOST_SPLITS = 1_000_000
+MOST_TRIALS = 10_000_000
 
 _PROTOCOL = ("classes", "per_class", "train_size", "test_size")
 
@@ -32,6 +36,8 @@ class Setting:
     splits: list[data.Split]
     columns: dict[str, Any]
     """The results' `SETTINGS` columns."""
+    shapes: tuple[Shape, ...]
+    """The input shapes for which `id` covers a user's model: those of the two controls."""
 
 
 def load_data(options: Options) -> list[data.Dataset]:
@@ -56,21 +62,29 @@ def output_folder(options: Options, datasets: list[data.Dataset]) -> Path:
 def settings(options: Options, datasets: list[data.Dataset]) -> list[Setting]:
     if options.center and options.train_angles:
         raise InputError("--center needs fixed features, so it cannot go with --train-angles.")
-    recipe = Recipe(
-        Classifier.of(options.model),
-        options.epochs,
-        options.batch_size,
-        options.learning_rate,
-        options.center,
-        options.train_angles,
-    )
-    wanted = sources(options)
+    wanted = variants.sources(options)
+    _check_counts(options, datasets, wanted)
+    classifier = replace(Classifier.of(options.model), most_weights=_most_weights(options))
     found = []
     for dataset, protocol in itertools.product(datasets, protocols(options)):
-        _check_splits(dataset, protocol, options.seeds)
         splits = data.splits(dataset, protocol, range(options.seeds))
+        if (classes := len(splits[0].classes)) > MOST_CLASSES:
+            raise InputError(
+                f"{dataset.name} has {classes:,} classes, and the limit is {MOST_CLASSES:,}. "
+                "Check the labels, or choose some with --classes."
+            )
         for view in wanted:
-            view.grid(dataset.images.shape[1:])
+            image = dataset.images.shape[1:]
+            pixels = filters.View.of(kernel=1, color=view.color).output_shape(image, 1)
+            shapes = (pixels, view.output_shape(image, view.outputs(view.wires)))
+            recipe = Recipe(
+                _identified(classifier, shapes, classes),
+                options.epochs,
+                options.batch_size,
+                options.learning_rate,
+                options.center,
+                options.train_angles,
+            )
             columns = {
                 **view.settings(),
                 "model": recipe.classifier.name,
@@ -85,7 +99,7 @@ def settings(options: Options, datasets: list[data.Dataset]) -> list[Setting]:
             seen = tuple(view.settings().items())
             key = digest(splits[0].id, astuple(protocol), seen, recipe.key)
             title = _title(dataset, columns)
-            found.append(Setting(key, title, dataset, view, recipe, splits, columns))
+            found.append(Setting(key, title, dataset, view, recipe, splits, columns, shapes))
     return found
 
 
@@ -100,13 +114,44 @@ def protocols(options: Options) -> list[data.Protocol]:
     ]
 
 
-def _check_splits(dataset: data.Dataset, protocol: data.Protocol, seeds: int) -> None:
-    pairs = math.comb(len(dataset.class_names), 2) if protocol.classes == "pairs" else 1
-    if pairs * seeds > MOST_SPLITS:
+def _check_counts(
+    options: Options, datasets: list[data.Dataset], wanted: dict[filters.View, variants.Sources]
+) -> None:
+    """Refuse a sweep that is past a limit, before any of its splits or filters is made."""
+    for dataset, view in itertools.product(datasets, wanted):
+        view.grid(dataset.images.shape[1:])
+    every_protocol = protocols(options)
+    variants.check_settings(len(datasets) * len(every_protocol) * len(wanted))
+    subsets = sum(
+        math.comb(len(dataset.class_names), 2) if protocol.classes == "pairs" else 1
+        for dataset, protocol in itertools.product(datasets, every_protocol)
+    )
+    if (splits := subsets * options.seeds) > MOST_SPLITS:
         raise InputError(
-            f"{pairs:,} pairs of classes times {seeds:,} seeds is more than the limit of "
-            f"{MOST_SPLITS:,}. Use fewer seeds or classes."
+            f"{subsets:,} choices of images times {options.seeds:,} seeds is more than the limit "
+            f"of {MOST_SPLITS:,}. Use fewer seeds, classes or training sizes."
         )
+    trials = 0
+    for view, source in wanted.items():
+        if (trials := trials + splits * variants.count(options, view, source)) > MOST_TRIALS:
+            raise InputError(
+                f"This sweep has {trials:,} trials or more, and the limit is {MOST_TRIALS:,}. "
+                "Use fewer seeds or settings, or --sample."
+            )
+
+
+def _most_weights(options: Options) -> int:
+    """No model with more weights than this could be trained."""
+    budget = options.memory or (None if options.address else allocation.memory())
+    return min(MOST_WEIGHTS, budget // cohorts.BYTES_PER_WEIGHT) if budget else MOST_WEIGHTS
+
+
+def _identified(classifier: Classifier, shapes: tuple[Shape, ...], classes: int) -> Classifier:
+    """A user's classifier with the fingerprint of the models that it builds for these shapes."""
+    if not classifier.build:
+        return classifier
+    models = (classifier.id_for(shape, classes) for shape in shapes)
+    return replace(classifier, fingerprint=digest(classifier.name, *models))
 
 
 def _protocol_text(protocol: data.Protocol) -> str:

@@ -5,15 +5,12 @@ from collections.abc import Container
 from dataclasses import dataclass, field, replace
 
 import filters
-from filters.errors import InputError
 from sweep.data import Split
 from sweep.digest import digest
 from sweep.options import Options
 from sweep.planning import variants
 from sweep.planning.settings import Setting
 from sweep.training.jobs import Inputs, Training
-
-MOST_TRIALS = 10_000_000
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -46,12 +43,6 @@ class Plan:
 def make_plan(options: Options, settings: list[Setting], finished: Container[str]) -> Plan:
     sources = variants.sources(options)
     generated = {view: variants.generate(options, view, source) for view, source in sources.items()}
-    count = sum(len(generated[setting.view]) * len(setting.splits) for setting in settings)
-    if count > MOST_TRIALS:
-        raise InputError(
-            f"This sweep has {count:,} trials, and the limit is {MOST_TRIALS:,}. "
-            "Use fewer seeds or settings, or --sample."
-        )
     plan = Plan()
     shards: dict[str, int] = {}
     for number, setting in enumerate(settings):
@@ -71,10 +62,21 @@ def _add(
     recipe, shape = setting.recipe, setting.dataset.images.shape[1:]
     classes: dict[str, list[filters.Filter]] = defaultdict(list)
     inputs: dict[str, Inputs] = {}
+    models: dict[str, str] = {}
+    unusual: dict[str, tuple[str]] = {}
     for f in generated:
-        seen = variants.inputs_of(variants.as_trained(f, recipe, shape, 0), recipe)
-        inputs.setdefault(seen.id, seen)
-        classes[seen.id].append(f)
+        trained = variants.as_trained(f, recipe, shape, 0)
+        seen = variants.inputs_of(trained, recipe)
+        key = seen.id
+        if recipe.classifier.build:
+            features = trained.view.output_shape(shape, len(trained.channels))
+            model = recipe.classifier.id_for(features, len(setting.splits[0].classes))
+            if features not in setting.shapes:
+                # The setting's id does not cover this model, so the class's and trials' ids must.
+                unusual[key := digest(key, model)] = (model,)
+            models[key] = model
+        inputs.setdefault(key, seen)
+        classes[key].append(f)
     quantum = [sum(f.kind == "quantum" for f in members) for members in classes.values()]
     plan.filters[setting.id] = (sum(quantum), sum(map(bool, quantum)))
 
@@ -89,6 +91,9 @@ def _add(
         if any(f.kind == "control" for f in members):
             plan.safe.add((setting.id, class_id))
         own = replace(recipe, train_angles=seen.learning is not None)
+        if class_id in models:
+            own = replace(own, classifier=replace(own.classifier, fingerprint=models[class_id]))
+        extra = unusual.get(class_id, ())
         for position, split in enumerate(setting.splits):
             if setting.view.shots:
                 sampled = variants.as_trained(members[0], recipe, shape, split.seed)
@@ -100,7 +105,7 @@ def _add(
             if shard == mine:
                 entrants[class_id].append(training)
             for f in members:
-                trial = digest(setting.id, split.id, split.seed, f.fingerprint)
+                trial = digest(setting.id, split.id, split.seed, f.fingerprint, *extra)
                 ids.append(trial)
                 if trial in finished:
                     plan.safe.add((setting.id, class_id))

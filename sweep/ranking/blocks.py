@@ -1,6 +1,5 @@
 """Stored per-image outcomes, served in blocks of lines so that memory stays bounded."""
 
-import contextlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -17,7 +16,7 @@ from sweep.results.folder import Folder
 _BLOCK_CELLS = 1 << 18
 """Lines times images in one block of arithmetic, which then stays in the processor's cache."""
 
-_BATCH_BYTES = 384 << 20
+_BATCH_BYTES = 192 << 20
 """Stored outcomes held at once. Each batch costs one more pass over the folder."""
 
 
@@ -123,17 +122,15 @@ def _served(
     for block in batch:
         needed.setdefault(block.question.part, set()).update(block.training_ids.flat)
     columns = {part: f"{part}_{stored_as(metric)}" for part in needed}
-    stored: dict[str, dict[str, bytes]] = {part: {} for part in needed}
-    pending = list(folders)
-    while pending:
-        # A part vanishes when a running job merges it. The next pass finds its successor.
-        with contextlib.suppress(FileNotFoundError):
-            for table in pending[-1].trainings.scan(["training_id", *columns.values()]):
-                keys = table["training_id"].to_pylist()
-                for part, column in columns.items():
-                    pairs = zip(keys, table[column].to_numpy(), strict=True)
-                    stored[part].update(pair for pair in pairs if pair[0] in needed[part])
-            pending.pop()
+    wanted = list(set().union(*needed.values()))
+    table = read(folders, "trainings", ["training_id", *columns.values()], training_id=wanted)
+    # Reversed, so that the first folder's outcomes win, as its rows do.
+    keys = table["training_id"].to_pylist()[::-1]
+    stored = {
+        part: dict(zip(keys, table[column].to_numpy()[::-1], strict=True))
+        for part, column in columns.items()
+    }
+    del table
     for block in batch:
         yield block, stored[block.question.part]
     # The caller still holds the last of these while the next batch is read.

@@ -31,7 +31,8 @@ class Grid:
             seed * len(subsets) + subset, return_index=True, return_inverse=True
         )
         rows = np.full((len(lines), len(codes)), -1)
-        rows[lines.get_indexer(pd.Index(trainings["line"])), unit] = np.arange(len(trainings))
+        line = pd.Series(range(len(lines)), lines).loc[trainings["line"]].to_numpy()
+        rows[line, unit] = np.arange(len(trainings))
         starts = np.searchsorted(codes // len(subsets), np.arange(seed.max() + 2)).tolist()
         seeds = list(map(slice, starts, starts[1:]))
         split_ids = trainings["split_id"].iloc[first].tolist()

@@ -49,7 +49,7 @@ class Standing:
         lines = leading(self.lines, top)
         if not every_variant:
             return lines
-        variants = self.setting.variants.set_index("line")[["filter", "gate_count"]]
+        variants = self.setting.variants.set_index("line")[["filter", "filter_id", "gate_count"]]
         joined = variants.join(lines.drop(columns=variants.columns), how="inner")
         return joined.sort_values("rank", kind="stable")[lines.columns]
 
@@ -132,6 +132,7 @@ def _order(setting: Setting, metric: str) -> Standing:
         "class_subsets": subsets,
         "majority_share": mean(grid.scores("majority_share")),
         "gate_count": names["gate_count"].astype("Int64"),
+        "filter_id": names["filter_id"],
         "class_id": names["class_id"],
         "setting": setting.title,
         "setting_id": setting.id,

@@ -12,14 +12,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from filters.errors import InputError
+from sweep.ranking.names import VARIANT_KEYS, distinct_names
 from sweep.results import schema
 from sweep.results.folder import Folder
 
-Location = str | os.PathLike[str]
+Location = str | os.PathLike[str] | Folder
 
 SCORES = tuple(field.name for field in schema.OUTCOME if field.type == pa.float64())
 
-_VARIANT = ("filter", "kind", "class_id", "gate_count")
+_VARIANT = ("filter", "filter_id", "kind", "class_id", "gate_count")
 _TRAINING = ("classes", "seed", "split_id", "training_id", "majority_share", *SCORES)
 _SHARED = ("dataset", "data_id", "train_size", "val_size", "test_size", *schema.SETTINGS.names)
 
@@ -33,7 +34,7 @@ class Setting:
     shared: dict[str, Any]
     """The data set, its sizes and the settings' columns."""
     variants: pd.DataFrame
-    """One row for each variant, shortest circuit first."""
+    """One row for each variant, shortest circuit first. No two have the same `filter`."""
     trainings: pd.DataFrame
     """One row for each line, class subset and seed."""
 
@@ -53,11 +54,13 @@ def load(
     paths = [
         path
         for item in locations
-        for path in ([item] if isinstance(item, str | os.PathLike) else item)
+        for path in ([item] if isinstance(item, str | os.PathLike | Folder) else item)
     ]
     if not paths:
         raise InputError("No results folder was given. Name the folder that `qpf run` printed.")
-    folders = tuple(Folder(path) for path in dict.fromkeys(paths))
+    folders = tuple(
+        path if isinstance(path, Folder) else Folder(path) for path in dict.fromkeys(paths)
+    )
     wanted = {} if settings is None else {"setting_id": list(settings)}
     plan_columns = ["setting_id", "title", "metric", "command", "created"]
     plans = read(folders, "plans", plan_columns, **wanted).sort_by("created").to_pandas()
@@ -65,7 +68,8 @@ def load(
     # `identity` shares its class with circuits that cancel out, yet keeps a line of its own.
     line = pc.if_else(pc.equal(rows["kind"], "control"), rows["filter"], rows["class_id"])
     rows = rows.append_column("line", line)
-    variants = _first_of(rows, ["setting_id", "kind", "filter"], ["line", *_VARIANT])
+    variants = _first_of(rows, VARIANT_KEYS, _VARIANT)
+    variants = variants.assign(filter=distinct_names(variants, rows, folders))
     trainings = _first_of(rows, ["setting_id", "line", "classes", "seed"], _TRAINING)
     return Stored(folders, tuple(_settings(folders, plans, variants, trainings)), plans)
 

@@ -2,6 +2,7 @@
 
 import base64
 import contextlib
+import functools
 import io
 import textwrap
 import warnings
@@ -14,6 +15,7 @@ from matplotlib import rcsetup
 from matplotlib.figure import Figure
 from PIL import Image
 
+from sweep import outputs
 from sweep.ranking import escape
 from sweep.ranking.grid import Floats, Indexes
 
@@ -59,8 +61,9 @@ def label(text: str, width: int = 44, lines: int = 2) -> str:
 
 
 def save(figure: Figure, stem: Path) -> None:
-    for suffix in (".pdf", ".png"):
-        figure.savefig(stem.with_name(stem.name + suffix))
+    for kind, field in (("pdf", "Creator"), ("png", "Software")):
+        write = functools.partial(figure.savefig, format=kind, metadata={field: outputs.MARK})
+        outputs.FIGURE.write(stem.with_name(f"{stem.name}.{kind}"), write)
 
 
 def figure_uri(figure: Figure) -> str:

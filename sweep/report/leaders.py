@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 import filters
+from filters.parsing import parse_stored
 from sweep.ranking.grid import Floats, Indexes
 from sweep.ranking.standings import Standing
 from sweep.ranking.stored import read
@@ -57,7 +58,7 @@ def leaders(folders: Sequence[Folder], standing: Standing, data: Data | None) ->
     lines = standing.filters.head(LEADERS)
     variants = standing.setting.variants.groupby("line")
     trials = variants["trial_id"].first()[lines.index].tolist()
-    columns = ["trial_id", "formulas", "trained_filter", "seed"]
+    columns = ["trial_id", "formulas", "filter", "trained_filter", "seed"]
     stored = read(folders, "results", columns, trial_id=trials).to_pylist()
     row_of = {row["trial_id"]: row for row in stored}
     confusions = _confusions(folders, standing, lines.index, data.class_names) if data else {}
@@ -65,7 +66,7 @@ def leaders(folders: Sequence[Folder], standing: Standing, data: Data | None) ->
     for (key, line), trial in zip(lines.iterrows(), trials, strict=True):
         row = row_of[trial]
         view = standing.setting.shared | {"seed": row["seed"]}
-        circuit = _circuit(row["trained_filter"] or line["filter"], view)
+        circuit = _circuit(row["trained_filter"] or row["filter"], view)
         drawing = channels = None
         formulas = row["formulas"] or []
         if circuit:
@@ -93,10 +94,9 @@ def leaders(folders: Sequence[Folder], standing: Standing, data: Data | None) ->
 
 def _circuit(text: str, settings: dict[str, Any]) -> filters.Filter | None:
     """The filter, if its name is plain gate text. A results folder must never name code to run."""
-    if filters.names_file(text):
-        return None
     try:
-        return filters.parse(text, **{f.name: settings[f.name] for f in fields(filters.View)})
+        view = filters.View.of(**{f.name: settings[f.name] for f in fields(filters.View)})
+        return parse_stored(text, view)
     except filters.InputError:
         return None
 

@@ -1,11 +1,13 @@
 """Assembling the page and writing it."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
 import jinja2
 
 from filters.errors import InputError
+from sweep import outputs
 from sweep.ranking import escape, wording
 from sweep.ranking.combined import combine
 from sweep.ranking.sheets import FILTER, combined_sheet
@@ -14,13 +16,12 @@ from sweep.ranking.stored import Location, Stored, load
 from sweep.report import canvas, leaders, plots, series
 from sweep.report.sections import MOST_LINES, WIDTH, Gallery, section
 from sweep.report.statements import PREDICTORS
-from sweep.results import files
 
 
 def write_report(
     *folders: Location | Sequence[Location],
-    out: Location | None = None,
-    figures: Location | None = None,
+    out: str | os.PathLike[str] | None = None,
+    figures: str | os.PathLike[str] | None = None,
     metric: str | None = None,
 ) -> Path:
     """Write the report, by default as `report.html` in the first folder, and return its path.
@@ -39,12 +40,10 @@ def write_report(
     try:
         if path.is_dir():
             path /= "report.html"
-        for folder in filter(None, [path.parent, gallery.folder]):
-            folder.mkdir(parents=True, exist_ok=True)
+        outputs.REPORT.check(path)
         with canvas.style():
             page = _page(stored, ranked, gallery).encode()
-        with files.staged(path.parent, lambda file: file.write(page)) as staged:
-            files.replace(staged, path)
+        outputs.REPORT.write(path, lambda file: file.write(page))
     except OSError as error:
         raise InputError(
             f"Cannot write {error.filename or path}: {error.strerror}. "

@@ -1,22 +1,22 @@
 """Trainings that are part of the way through, one file for each cohort."""
 
 import logging
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
-from sweep.digest import digest
-from sweep.results import files
+from sweep.results import files, partfile
 from sweep.training.jobs import Job, State
 
 log = logging.getLogger(__name__)
 
 _SCHEMA = pa.schema({"training_id": pa.string(), "epoch": pa.int64(), "state": pa.large_binary()})
+_PIECE_BYTES = 256 << 20
+"""A Parquet value holds under 2 GiB, so a larger state than this takes several rows, in order."""
 
 
 class Checkpoints:
@@ -26,11 +26,11 @@ class Checkpoints:
         self._root, self._path = root, root / "checkpoints"
         self._latest: dict[str, tuple[int, Path]] = {}
         self._uses: Counter[Path] = Counter()
-        found = [
+        found = {
             (row["epoch"], row["training_id"], path)
             for path in self._path.glob("*.parquet")
             for row in self._rows(path, ["training_id", "epoch"])
-        ]
+        }
         self._uses.update(path for _, _, path in found)
         for epoch, training, path in sorted(found):
             self.drop([training])
@@ -44,9 +44,9 @@ class Checkpoints:
         """`job` from the latest epoch that all its members have saved."""
         entries = [self._latest.get(training.id) for training in job.trainings]
         states = {
-            (row["training_id"], path): State(row["epoch"], row["state"])
+            (training, path): state
             for path in {entry[1] for entry in entries if entry}
-            for row in self._rows(path, _SCHEMA.names)
+            for training, state in self._states(path).items()
         }
         pairs = zip(job.trainings, entries, strict=True)
         found = [state for t, entry in pairs if entry and (state := states.get((t.id, entry[1])))]
@@ -56,14 +56,15 @@ class Checkpoints:
         return replace(job, start=found[0].epoch, states=tuple(found))
 
     def save(self, states: Mapping[str, State]) -> None:
-        rows = [(key, state.epoch, state.packed) for key, state in states.items()]
+        rows = [
+            (key, state.epoch, state.packed[start : start + _PIECE_BYTES])
+            for key, state in states.items()
+            for start in range(0, len(state.packed), _PIECE_BYTES)
+        ]
         table = pa.table(list(map(list, zip(*rows, strict=True))), schema=_SCHEMA)
-        path = self._path / f"{digest(*states, rows[0][1])}.parquet"
         plain = {"compression": "none", "use_dictionary": False, "write_statistics": False}
-        with files.staged(
-            self._root, lambda file: pq.write_table(table, file, write_page_checksum=True, **plain)
-        ) as staged:
-            files.replace(staged, path)
+        with partfile.staged(self._root, table, **plain) as (staged, name):
+            files.replace(staged, path := self._path / name)
         self._uses[path] += len(states)
         self.drop(states)
         self._latest |= {key: (state.epoch, path) for key, state in states.items()}
@@ -75,14 +76,20 @@ class Checkpoints:
                 if not self._uses[entry[1]]:
                     entry[1].unlink(missing_ok=True)
 
+    def _states(self, path: Path) -> dict[str, State]:
+        pieces = defaultdict(list)
+        for row in self._rows(path, _SCHEMA.names):
+            pieces[row["training_id"], row["epoch"]].append(row["state"])
+        return {key: State(epoch, b"".join(own)) for (key, epoch), own in pieces.items()}
+
     def _rows(self, path: Path, columns: list[str]) -> list[dict[str, Any]]:
         try:
-            with pq.ParquetFile(path, page_checksum_verification=True) as file:
-                return list(file.read(columns).to_pylist())
+            # Most files belong to other shards, so only those that will be used are checked whole.
+            return list(partfile.read(path, _SCHEMA, columns, "state" in columns).to_pylist())
         except FileNotFoundError:
-            return []
-        except (pa.ArrowInvalid, OSError):
-            kept = files.set_aside(path, self._root)
-            path.unlink(missing_ok=True)
-            log.warning("%s is damaged. Moved it to %s. Its epochs will be run again.", path, kept)
-            return []
+            pass
+        except partfile.Unreadable as error:
+            log.warning("%s This run goes on without that checkpoint.", error)
+        except partfile.Damaged:
+            files.set_aside(path)
+        return []

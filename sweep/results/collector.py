@@ -18,7 +18,6 @@ from sweep.results.rows import Describer, split_row
 from sweep.training.jobs import Outcome
 
 _MOST_WAITING_ROWS = 50_000
-_MERGE_EVERY = 50
 
 
 class Collector:
@@ -33,20 +32,20 @@ class Collector:
         self._describer = Describer()
         self._waiting: dict[Parts, dict[str, dict[str, Any]]] = defaultdict(dict)
         self._settled: list[str] = []
-        self._flushed, self._flushes = 0.0, 0
+        self._flushed = time.monotonic()
 
     def reuse(self) -> set[str]:
         """Write rows for new variants of filters that are trained already. Returns those ids."""
         stored = list(self._folder.trainings.keys() & self._plan.trainings.keys())
-        reused = set()
+        known = self._folder.results.read(["training_id", "trial_id"], training_id=stored)
+        trials = known.group_by("training_id").aggregate([("trial_id", "min")])["trial_id_min"]
         columns = ["training_id", *schema.OUTCOME.names]
-        for part in self._folder.results.scan(columns, training_id=stored) if stored else ():
-            for row in part.to_pylist():
-                if (training := row["training_id"]) not in reused:
-                    reused.add(training)
-                    self._add_rows(training, row)
+        for batch in self._folder.results.read(columns, trial_id=trials).to_batches(1000):
+            for row in batch.to_pylist():
+                self._add_rows(row["training_id"], row)
+                self.flush_if_due()
         self.flush()
-        return reused
+        return set(known["training_id"].unique().to_pylist())
 
     def add(self, outcomes: Iterable[Outcome], epoch: int) -> None:
         for outcome in outcomes:
@@ -83,13 +82,9 @@ class Collector:
             if rows := self._waiting[table]:
                 table.append(pa.Table.from_pylist(list(rows.values()), table.schema))
                 rows.clear()
-                self._flushed, self._flushes = time.monotonic(), self._flushes + 1
+                self._flushed = time.monotonic()
         self.checkpoints.drop(self._settled)
         self._settled.clear()
-        if self._flushes > _MERGE_EVERY:
-            self._flushes = 0
-            for table in self._waiting:
-                table.merge()
 
     def _add_rows(self, training: str, outcome: dict[str, Any]) -> None:
         for trial in self._plan.missing[training]:

@@ -1,9 +1,9 @@
 """Writing files so that a kill or a full disk leaves either the whole file or none of it."""
 
 import contextlib
-import errno
+import fcntl
+import logging
 import os
-import shutil
 import socket
 import time
 import uuid
@@ -15,8 +15,13 @@ import psutil
 
 from filters.errors import InputError
 
+log = logging.getLogger(__name__)
+
 _PREFIX = ".tmp+"
 _ABANDONED_AFTER_S = 3600
+_LOCK_PATIENCE_S = 3
+
+_unfinished: set[Path] = set()
 
 
 @contextlib.contextmanager
@@ -32,19 +37,28 @@ def writing(folder: Path) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def staged(folder: Path, write: Callable[[BinaryIO], object]) -> Iterator[Path]:
-    """A synced temporary file in `folder`, to be given its real name inside the block."""
-    path = folder / f"{_PREFIX}{socket.gethostname()}+{os.getpid()}+{uuid.uuid4().hex[:8]}"
+def temporary(folder: Path, suffix: str = "") -> Iterator[Path]:
+    """A hidden name in `folder`. Whatever has that name at the end of the block is deleted."""
+    name = f"{_PREFIX}{socket.gethostname()}+{os.getpid()}+{uuid.uuid4().hex[:8]}{suffix}"
     with writing(folder):
         folder.mkdir(parents=True, exist_ok=True)
+        _unfinished.add(path := folder / name)
         try:
-            with path.open("wb") as file:
-                write(file)
-                file.flush()
-                os.fsync(file.fileno())
             yield path
         finally:
             path.unlink(missing_ok=True)
+            _unfinished.discard(path)
+
+
+@contextlib.contextmanager
+def staged(folder: Path, write: Callable[[BinaryIO], object]) -> Iterator[Path]:
+    """A synced temporary file in `folder`, to be given its real name inside the block."""
+    with temporary(folder) as path:
+        with path.open("wb") as file:
+            write(file)
+            file.flush()
+            os.fsync(file.fileno())
+        yield path
 
 
 def replace(source: Path, target: Path) -> None:
@@ -54,42 +68,51 @@ def replace(source: Path, target: Path) -> None:
 
 
 def write_whole(target: Path, write: Callable[[BinaryIO], object]) -> None:
-    """Write a file that the user named. An older one stays until the new one is complete."""
+    """Write a file. An older one stays until the new one is complete."""
     with staged(target.parent, write) as path:
         replace(path, target)
 
 
-def claim(source: Path, target: Path) -> bool:
-    """Name `source` as `target` unless that name is taken. Atomic, also on NFS and Lustre."""
-    target.parent.mkdir(exist_ok=True)
-    try:
-        os.link(source, target)
-    except FileExistsError:
-        # NFS reports this too when it repeats a link whose reply was lost.
-        return target.exists() and source.samefile(target)
-    except OSError as error:
-        if error.errno not in (errno.EPERM, errno.ENOTSUP, errno.ENOSYS):
-            raise
-        # FAT and mounted cloud drives have no hard links. They serve one writer at a time.
-        if target.exists():
-            return False
-        source.replace(target)
-    _sync(target.parent)
-    return True
+@contextlib.contextmanager
+def locked_if_possible(folder: Path) -> Iterator[None]:
+    """Keep other writers out of the block. Nothing may be lost without this lock.
+
+    Some file systems have no locks or keep them within a node, and a holder may be suspended.
+    """
+    with contextlib.ExitStack() as held:
+        with contextlib.suppress(OSError):
+            file = held.enter_context((folder / ".lock").open("ab"))
+            deadline = time.monotonic() + _LOCK_PATIENCE_S
+            while time.monotonic() < deadline:
+                with contextlib.suppress(BlockingIOError):
+                    fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    break
+                time.sleep(0.005)
+        yield
 
 
-def set_aside(path: Path, root: Path) -> Path:
-    """Keep a copy of a damaged file under `root/damaged`."""
+def set_aside(path: Path) -> None:
+    """Move a damaged file from a table's folder to `damaged` beside it, and say so."""
+    root = path.parent.parent
     target = root / "damaged" / f"{path.parent.name}-{path.name}.{uuid.uuid4().hex[:6]}"
-    target.parent.mkdir(exist_ok=True)
-    return shutil.copyfile(path, target)
+    # Another job may have moved it first.
+    with writing(root), contextlib.suppress(FileNotFoundError):
+        replace(path, target)
+        log.warning("Moved the damaged %s to %s.", path, target.parent)
+
+
+def remove_unfinished() -> None:
+    """Delete this process's temporary files, before it exits without leaving their blocks."""
+    for path in list(_unfinished):
+        with contextlib.suppress(OSError):
+            path.unlink()
 
 
 def remove_abandoned(folder: Path) -> None:
     """Delete the temporary files of writers that were killed."""
     for path in folder.glob(f"{_PREFIX}*"):
-        _, host, pid, _ = path.name.split("+")
-        with contextlib.suppress(FileNotFoundError):
+        with contextlib.suppress(OSError, ValueError):
+            _, host, pid, _ = path.name.split("+")
             dead = host == socket.gethostname() and not psutil.pid_exists(int(pid))
             if dead or time.time() - path.stat().st_mtime > _ABANDONED_AFTER_S:
                 path.unlink()

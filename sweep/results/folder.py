@@ -10,8 +10,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from filters.errors import InputError
-from sweep.results import files, schema
+from sweep.results import files, migration, schema
 from sweep.results.parts import Parts
+
+STORED_FOLDERS = (
+    *("results", "trainings", "splits", "datasets", "plans"),
+    *("failures", "stopped", "rungs", "checkpoints"),
+)
 
 
 @dataclass(frozen=True)
@@ -31,7 +36,7 @@ class Folder:
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path)
-        _check_format(self.path)
+        self.format = _format_of(self.path)
         self.results = Parts(self.path / "results", schema.RESULTS)
         self.trainings = Parts(self.path / "trainings", schema.TRAININGS)
         self.splits = Parts(self.path / "splits", schema.SPLITS)
@@ -47,28 +52,43 @@ class Folder:
 
     @classmethod
     def create(cls, path: Path) -> Self:
-        """Make or reopen a folder, prove that it can be written, and repair what a kill left."""
+        """Make or reopen a folder, prove that it can be written, and mend and migrate it."""
+        marker = path / "format.json"
         with files.writing(path):
-            if any((path / "results").glob("*")) and not (path / "format.json").exists():
+            if any((path / "results").glob("*")) and not marker.exists():
                 raise InputError(
                     f"{path / 'results'} holds files that qpf did not write. Choose another --out."
                 )
-            marker = json.dumps({"format": schema.FORMAT}).encode()
-            with files.staged(path, lambda file: file.write(marker)) as staged:
-                files.claim(staged, path / "format.json")
+            found = cls.existing(path)
+            content = json.dumps({"format": schema.FORMAT}).encode()
+            with files.staged(path, lambda file: file.write(content)) as staged:
+                # First of all, so that an older release refuses a folder that is half migrated.
+                if not found or found.format < schema.FORMAT:
+                    files.replace(staged, marker)
             folder = cls(path)
             folder.results.path.mkdir(exist_ok=True)
             files.remove_abandoned(path)
-            for table in vars(folder).values():
-                if isinstance(table, Parts):
-                    table.repair()
+            for damaged in folder.damaged():
+                files.set_aside(damaged)
+            for table in folder.tables():
+                migration.migrate(table)
         return folder
 
+    def tables(self) -> list[Parts]:
+        return [table for table in vars(self).values() if isinstance(table, Parts)]
+
+    def damaged(self) -> list[Path]:
+        """Check every part, and return those that are damaged."""
+        return [path for table in self.tables() for path in table.check()]
+
     def finished(self) -> pa.ChunkedArray:
-        """The ids of trials that have both their row and their trained classifier."""
-        rows = self.results.read(["trial_id", "training_id"])
-        trained = self.trainings.read(["training_id"])["training_id"]
-        return rows["trial_id"].filter(pc.is_in(rows["training_id"], trained))
+        """The ids of trials whose row, trained classifier and split are all stored."""
+        rows = self.results.read(["trial_id", "training_id", "split_id"])
+        whole = (
+            pc.is_in(rows[key], table.read([key])[key])
+            for table, key in ((self.trainings, "training_id"), (self.splits, "split_id"))
+        )
+        return rows["trial_id"].filter(pc.and_(*whole))
 
     def tallies(self) -> list[Tally]:
         """The state of every setting that was ever asked for here, oldest first."""
@@ -77,13 +97,12 @@ class Folder:
         trials = pa.table({"setting_id": owners, "trial_id": pc.list_flatten(plans["trial_ids"])})
         trials = trials.group_by(trials.column_names).aggregate([])
         state = pa.scalar("left")
-        for name, table in [
-            ("failed", self.failures),
-            ("stopped", self.stopped),
-            ("done", self.results),
+        for name, ids in [
+            ("failed", self.failures.read(["trial_id"])["trial_id"]),
+            ("stopped", self.stopped.read(["trial_id"])["trial_id"]),
+            ("done", self.finished()),
         ]:
-            reached = pc.is_in(trials["trial_id"], table.read(["trial_id"])["trial_id"])
-            state = pc.if_else(reached, name, state)
+            state = pc.if_else(pc.is_in(trials["trial_id"], ids), name, state)
         groups = trials.append_column("state", state).group_by(["setting_id", "state"])
         counts = {
             (row["setting_id"], row["state"]): row["count_all"]
@@ -97,7 +116,7 @@ class Folder:
         ]
 
 
-def _check_format(path: Path) -> None:
+def _format_of(path: Path) -> int:
     marker = path / "format.json"
     if not marker.is_file():
         raise InputError(
@@ -106,10 +125,16 @@ def _check_format(path: Path) -> None:
         )
     try:
         newer = (found := json.loads(marker.read_bytes())["format"]) > schema.FORMAT
+    except OSError as error:
+        raise InputError(f"Cannot read {marker}: {error.strerror}.") from error
     except (ValueError, KeyError, TypeError) as error:
-        raise InputError(f'{marker} is damaged. It should hold {{"format": 1}}.') from error
+        raise InputError(
+            f'{marker} is damaged. Write {{"format": {schema.FORMAT}}} in it, unless a newer '
+            "release made this folder."
+        ) from error
     if newer:
         raise InputError(
             f"{path} has results format {found}, but this release reads up to format "
             f"{schema.FORMAT}. Upgrade qpf-sweep to open it."
         )
+    return int(found)

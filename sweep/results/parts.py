@@ -1,167 +1,174 @@
-"""A table kept as numbered, immutable Parquet parts, which many jobs can append to at once.
+"""A table kept as a folder of Parquet parts, which many jobs can append to at once.
 
-A writer may only take the next free number, and only after it has read the keys of every earlier
-part. Taking a number is atomic, so no key is ever stored twice, and no lock is needed.
+A part has a name of its own and is never rewritten, so a reader, a mirror or a copy cannot lose
+rows. A key that is stored twice, as after two folders are copied into one, is read once: the oldest
+part wins.
 """
 
 import contextlib
-import json
 import logging
-from collections.abc import Iterator, Sequence
+import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
+from numpy.typing import NDArray
 
-from sweep.results import files
+from filters.evaluation import usable_cpus
+from sweep.results import files, partfile
 
 log = logging.getLogger(__name__)
 
-MOST_PARTS = 400
-"""With more small parts than this, the older ones are merged."""
+_SMALL_PART_BYTES = 256 << 10
+_MOST_HELD_BYTES = 256 << 20
+"""Opening a small part takes longer than decoding it, so those stay in memory, up to this much."""
 
-_SMALL_BYTES = 2 << 20
-_MERGED_BYTES = 256 << 20
-_REPLACES = b"replaces"
+
+@dataclass(frozen=True)
+class _Part:
+    path: Path
+    held: pa.Table
+    """The columns that are in memory: all of a small part, and the key of a large one."""
 
 
 class Parts:
+    """The first column of `schema` is the key."""
+
     def __init__(self, path: Path, schema: pa.Schema) -> None:
         self.path = path
         self.schema = schema
-        self._key = schema.names[0]
-        self._keys: set[str] = set()
-        self._seen: set[Path] = set()
         self._damaged: set[Path] = set()
+        """The parts that have been found damaged. Their rows are not read."""
+        self._key = schema.names[0]
+        self._parts: dict[str, _Part] = {}
+        self._held_bytes = 0
+        self._keys: set[str] = set()
+        self._counted: set[str] = set()
+        """The parts whose keys are in `_keys`."""
+        self._first: NDArray[np.bool_] | None = None
+        """For each row of all parts in order, whether no earlier row has its key."""
 
     def read(self, columns: Sequence[str] | None = None, **wanted: Sequence[Any]) -> pa.Table:
-        """The rows whose named columns hold one of the `wanted` values."""
-        empty = self.schema.empty_table().select(columns or self.schema.names)
+        """The rows whose named columns hold one of the `wanted` values, oldest first."""
         while True:
-            # A part vanishes when another job merges it. The next listing has its successor.
-            with contextlib.suppress(FileNotFoundError):
-                return pa.concat_tables([empty, *self.scan(columns, **wanted)])
-
-    def scan(
-        self, columns: Sequence[str] | None = None, **wanted: Sequence[Any]
-    ) -> Iterator[pa.Table]:
-        """Like `read`, one part at a time."""
-        names = list(columns or self.schema.names)
-        schema = pa.schema([self.schema.field(name) for name in names])
-        values = {name: pa.array(v, self.schema.field(name).type) for name, v in wanted.items()}
-        for path, part in self._live():
-            try:
-                keep = None
-                for name, allowed in values.items():
-                    match = pc.is_in(part.read([name], use_threads=False)[name], allowed)
-                    keep = match if keep is None else pc.and_(keep, match)
-                if keep is not None and not pc.any(keep).as_py():
-                    continue
-                table = part.read(names, use_threads=False).select(names).cast(schema)
-            except (pa.ArrowInvalid, OSError, KeyError):
-                self._note_damage(path)
-                continue
-            yield table if keep is None else table.filter(keep)
+            # Another job has renamed a part or set it aside, or it was damaged just now.
+            with contextlib.suppress(FileNotFoundError, partfile.Damaged):
+                return self._read(list(columns or self.schema.names), wanted)
 
     def keys(self) -> set[str]:
-        self._catch_up()
+        self._refresh()
+        for name in self._parts.keys() - self._counted:
+            self._keys.update(self._parts[name].held[self._key].to_pylist())
+            self._counted.add(name)
         return self._keys
 
     def append(self, table: pa.Table) -> None:
         """Store those of the rows whose keys are new."""
-        while True:
-            target = self._catch_up()
-            new = [key not in self._keys for key in table[self._key].to_pylist()]
-            if not any(new):
-                return
-            if self._publish(table.filter(pa.array(new)), target):
-                return
+        root = self.path.parent
+        while len(table := self._new_rows(table)):
+            # The same sweep may be running twice. Without the lock, other programs that read the
+            # parts could then see a row twice.
+            staging = partfile.staged(root, table, compression="zstd")
+            with staging as (staged, name), files.locked_if_possible(root):
+                if len(self._new_rows(table)) == len(table):
+                    files.replace(staged, self.path / name)
+                    return
 
-    def repair(self) -> None:
-        """Set damaged parts aside, finish any interrupted merge, and merge small parts."""
-        live = {path for path, _ in self._live()}
-        for path in self._listing():
-            if path in self._damaged:
-                kept = files.set_aside(path, self.path.parent)
-                # An empty part keeps the number taken.
-                with self._stage(self.schema.empty_table()) as empty:
-                    files.replace(empty, path)
-                log.warning("Moved %s to %s. Its trials will be run again.", path, kept)
-            elif live and path < max(live) and path not in live:
-                path.unlink(missing_ok=True)
-        self._damaged.clear()
-        self.merge()
+    def check(self) -> list[Path]:
+        """Check the parts that have not been seen yet. Returns all that are damaged."""
+        self._refresh()
+        return sorted(self._damaged)
 
-    def merge(self) -> None:
-        """Keep the number of files bounded by merging old small parts into a new one."""
-        if len(self._listing()) <= MOST_PARTS:
-            return
-        with contextlib.suppress(FileNotFoundError):
-            target = self._catch_up()
-            live = [path for path, _ in self._live() if path < target]
-            small = [path for path in live if path.stat().st_size < _SMALL_BYTES]
-            if len(small) <= MOST_PARTS:
-                return
-            chosen, tables, size = [], [], 0
-            # Recent parts stay, so that a number is never freed while a writer still aims at it.
-            for path in small[: -MOST_PARTS // 4]:
-                tables.append(pq.read_table(path, schema=self.schema))
-                chosen.append(path)
-                if (size := size + tables[-1].nbytes) > _MERGED_BYTES:
-                    break
-            note = {_REPLACES: json.dumps([path.name for path in chosen])}
-            if self._publish(pa.concat_tables(tables).replace_schema_metadata(note), target):
-                for path in chosen:
-                    path.unlink(missing_ok=True)
+    def _new_rows(self, table: pa.Table) -> pa.Table:
+        stored = self.keys()
+        new = [key not in stored for key in table[self._key].to_pylist()]
+        return table if all(new) else table.filter(pa.array(new))
 
-    def _listing(self) -> list[Path]:
-        return sorted(self.path.glob("part-" + "[0-9]" * 8 + ".parquet"))
+    def _read(self, names: list[str], wanted: dict[str, Sequence[Any]]) -> pa.Table:
+        self._refresh()
+        parts = list(self._parts.values())
+        if self._first is None:
+            self._first = _first_of_each(self._joined(parts, [self._key])[self._key])
+        keep = self._first
+        for name, values in wanted.items():
+            allowed = pa.array(values, self.schema.field(name).type)
+            keep = keep & pc.is_in(self._joined(parts, [name])[name], allowed).to_numpy()
+        masks = np.split(keep, np.cumsum([len(part.held) for part in parts]))
+        tables = [self.schema.empty_table().select(names)]
+        for part, mask in zip(parts, masks, strict=False):
+            if mask.any():
+                table = self._columns(part, names)
+                tables.append(table if mask.all() else table.filter(mask))
+        return pa.concat_tables(tables)
 
-    def _open(self, path: Path) -> pq.ParquetFile | None:
+    def _joined(self, parts: list[_Part], names: list[str]) -> pa.Table:
+        empty = self.schema.empty_table().select(names)
+        return pa.concat_tables([empty, *(self._columns(part, names) for part in parts)])
+
+    def _columns(self, part: _Part, names: list[str]) -> pa.Table:
+        if part.held.num_columns == len(self.schema) or names == [self._key]:
+            return part.held.select(names)
         try:
-            return pq.ParquetFile(path, page_checksum_verification=True)
-        except (FileNotFoundError, PermissionError):
+            return partfile.read(part.path, self.schema, names)
+        except partfile.Damaged:
+            self._note_damage(part.path)
             raise
-        except (pa.ArrowInvalid, OSError):
+
+    def _refresh(self) -> None:
+        """Bring `_parts` in line with the folder. Each part is checked when it is first seen."""
+        while (names := self._listing()) != list(self._parts):
+            if self._counted - set(names):
+                self._keys, self._counted = set(), set()
+            new = [name for name in names if name not in self._parts]
+            with ThreadPoolExecutor(min(usable_cpus(), 8)) as threads:
+                found = self._parts | dict(zip(new, threads.map(self._open, new), strict=True))
+            self._parts = {name: part for name in names if (part := found[name])}
+            self._first = None
+            if len(self._parts) == len(names):
+                return
+
+    def _listing(self) -> list[str]:
+        try:
+            names = os.listdir(self.path)  # noqa: PTH208 - thousands of paths are slow to make
+        except FileNotFoundError:
+            return []
+        except OSError as error:
+            raise partfile.Unreadable(f"Cannot read {self.path}: {error.strerror}.") from error
+        parts = {name for name in names if name.startswith("part-") and name.endswith(".parquet")}
+        self._damaged = {path for path in self._damaged if path.name in parts}
+        return sorted(parts - {path.name for path in self._damaged})
+
+    def _open(self, name: str) -> _Part | None:
+        """Returns None for a part that is damaged or has just gone."""
+        path = self.path / name
+        try:
+            small = partfile.length(path) < _SMALL_PART_BYTES
+            small &= self._held_bytes < _MOST_HELD_BYTES
+            names = self.schema.names if small else [self._key]
+            held = partfile.read(path, self.schema, names, check=True)
+        except FileNotFoundError:
+            if path.is_symlink():
+                raise partfile.Unreadable(f"{path} is a link to a missing file.") from None
+            return None
+        except partfile.Damaged:
             self._note_damage(path)
             return None
+        self._held_bytes += held.get_total_buffer_size() * small
+        return _Part(path, held)
 
     def _note_damage(self, path: Path) -> None:
-        if path not in self._damaged:
-            log.warning("%s is damaged, so its rows are left out.", path)
+        log.warning("%s is damaged, so it is left out. Running its sweep again restores it.", path)
         self._damaged.add(path)
 
-    def _live(self) -> Iterator[tuple[Path, pq.ParquetFile]]:
-        """Readable parts, newest first, without those that a merged part has replaced."""
-        replaced: set[str] = set()
-        for path in reversed(self._listing()):
-            if path.name not in replaced and (part := self._open(path)):
-                replaced.update(json.loads((part.metadata.metadata or {}).get(_REPLACES, "[]")))
-                with part:
-                    yield path, part
 
-    def _catch_up(self) -> Path:
-        """Read the keys of unseen parts, and return the name that the next part must take."""
-        while True:
-            with contextlib.suppress(FileNotFoundError):
-                listing = self._listing()
-                for path in listing:
-                    if path not in self._seen and (part := self._open(path)):
-                        with part:
-                            self._keys.update(part.read([self._key])[self._key].to_pylist())
-                        self._seen.add(path)
-                number = int(listing[-1].stem.removeprefix("part-")) + 1 if listing else 0
-                return self.path / f"part-{number:08}.parquet"
-
-    def _stage(self, table: pa.Table) -> contextlib.AbstractContextManager[Path]:
-        return files.staged(
-            self.path.parent,
-            lambda file: pq.write_table(table, file, compression="zstd", write_page_checksum=True),
-        )
-
-    def _publish(self, table: pa.Table, target: Path) -> bool:
-        with self._stage(table) as staged:
-            # Checked again after the slow write: the name may have been used and merged away.
-            return self._catch_up() == target and files.claim(staged, target)
+def _first_of_each(keys: pa.ChunkedArray) -> NDArray[np.bool_]:
+    """Which rows are the first with their key."""
+    # Keys are numbered in order of first appearance, so a new key raises the highest number so far.
+    numbers = pc.dictionary_encode(keys.combine_chunks(), "encode").indices.to_numpy()
+    first: NDArray[np.bool_] = np.diff(np.maximum.accumulate(numbers), prepend=-1) > 0
+    return first

@@ -4,11 +4,13 @@ import datetime
 import json
 import math
 import shlex
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 import filters
 import sweep
@@ -16,7 +18,7 @@ from sweep.data import Dataset, Split
 from sweep.digest import digest
 from sweep.options import Options, anchored, arguments
 from sweep.planning.settings import Setting
-from sweep.planning.trials import Plan, Trial
+from sweep.planning.trials import Trial
 from sweep.results.folder import Folder
 
 _SAMPLE_CLASSES = 6
@@ -111,20 +113,39 @@ def sweep_id(options: Options, settings: list[Setting]) -> str:
     return digest(sweep.__version__, asked, *(setting.id for setting in settings))
 
 
-def record(folder: Folder, options: Options, settings: list[Setting], plan: Plan) -> None:
-    """Store what was asked for, which `status`, the report and `verify` read."""
-    asked = sweep_id(options, settings)
+def record(
+    folder: Folder, options: Options, settings: list[Setting], trial_ids: Mapping[str, Any]
+) -> None:
+    """Store what was asked for, which `status`, `rank`, the report, `export` and `verify` read.
+
+    They follow the newest run, so a run is recorded unless it repeats the one before.
+    `trial_ids` holds the ids of each setting's trials.
+    """
     described = [_dataset_row(dataset) for dataset in {setting.dataset for setting in settings}]
-    planned = [_plan_row(options, asked, s, plan.trial_ids[s.id]) for s in settings]
-    for table, content in ((folder.datasets, described), (folder.plans, planned)):
-        table.append(pa.Table.from_pylist(content, table.schema))
+    folder.datasets.append(pa.Table.from_pylist(described, folder.datasets.schema))
+
+    asked = sweep_id(options, settings)
+    planned = [_plan_row(options, asked, s, trial_ids[s.id]) for s in settings]
+    plans = pa.Table.from_pylist(planned, folder.plans.schema)
+    earlier = folder.plans.read(["plan_id", "created"])
+    created, before = datetime.datetime.now(datetime.UTC), ""
+    if len(earlier):
+        newest = pc.max(earlier["created"])
+        compared = [name for name in plans.column_names if name not in earlier.column_names]
+        if folder.plans.read(compared, created=[newest]).equals(plans.select(compared)):
+            return
+        # Clocks differ between machines.
+        created = max(created, newest.as_py() + datetime.timedelta(milliseconds=1))
+        before = newest.as_py().isoformat()
+    for row, ids in zip(planned, plans["trial_ids"], strict=True):
+        row["trial_ids"] = ids.values.to_pylist()
+        # Shards that start together get the same id, so the record is stored once.
+        row |= {"plan_id": digest(before, *row.values()), "created": created}
+    folder.plans.append(pa.Table.from_pylist(planned, folder.plans.schema))
 
 
-def _plan_row(
-    options: Options, asked: str, setting: Setting, trial_ids: list[str]
-) -> dict[str, Any]:
+def _plan_row(options: Options, asked: str, setting: Setting, trial_ids: Any) -> dict[str, Any]:
     return {
-        "plan_id": digest(asked, setting.id, "".join(trial_ids)),
         "sweep_id": asked,
         "setting_id": setting.id,
         "data_id": setting.dataset.digest,
@@ -132,6 +153,6 @@ def _plan_row(
         "metric": options.metric,
         "options": json.dumps(anchored(options.repeatable(), Path.cwd())),
         "command": shlex.join(["qpf", "run", *arguments(options.repeatable())]),
-        "created": datetime.datetime.now(datetime.UTC),
+        "scale": setting.dataset.scale,
         "trial_ids": trial_ids,
     }

@@ -5,9 +5,40 @@ import pyarrow as pa
 from sweep.metrics import CURVES as CURVES
 from sweep.metrics import METRICS as METRICS
 
-FORMAT = 1
+FORMAT = 2
 """Raise this, and migrate older folders, whenever a stored table changes its meaning."""
 
+
+DEFAULTS = {
+    "classes": "",
+    "encoding": "ry",
+    "readout": "z",
+    "kernel": "2x2",
+    "stride": "2x2",
+    "padding": "valid",
+    "color": "gray",
+    "noise": "none",
+    "shots": 0,
+    "model": "dense",
+    "epochs": 30,
+    "batch_size": 128,
+    "learning_rate": 0.001,
+    "center": False,
+    "train_angles": False,
+    "validation": 0.1,
+    "protocol": "",
+    "metric": METRICS[0],
+}
+"""What a column reads as in a part that lacks it. Any other column reads as null."""
+
+REQUIRED = {
+    *("trial_id", "training_id", "split_id", "data_id", "setting_id", "class_id", "filter_id"),
+    *("plan_id", "failure_id", "rung_id", "filter", "kind", "seed", "created", "epoch", "state"),
+}
+"""Columns that say what a row is. A part that lacks one is damaged."""
+
+MOST_CLASSES = 1 << 16
+"""Predictions are stored in 16 bits."""
 
 _text, _int, _float = pa.string(), pa.int64(), pa.float64()
 _indexes = pa.list_(pa.int32())
@@ -152,11 +183,13 @@ PLANS = pa.schema(
         # JSON, with absolute paths, and the command that repeats the sweep.
         "options": _text,
         "command": _text,
+        # As in `DATASETS`, but for the copy of the data that this sweep named.
+        "scale": pa.list_(_float),
         "created": pa.timestamp("ms", tz="UTC"),
         "trial_ids": pa.large_list(_text),
     }
 )
-"""What was asked for: one row for each setting of each sweep."""
+"""What was asked for: one row for each setting of each run that differs from the one before."""
 
 _TRIAL = {"trial_id": _text, "setting_id": _text, "filter": _text, "seed": _int}
 

@@ -22,9 +22,9 @@ def _failures(folder: Folder) -> list[str]:
     failures = folder.failures.read()
     if not len(failures):
         return []
-    finished = pc.is_in(failures["trial_id"], folder.results.read(["trial_id"])["trial_id"])
-    # Parts come newest first, so this keeps each trial's latest cause.
-    standing = failures.filter(pc.invert(finished)).to_pandas().drop_duplicates("trial_id")
+    finished = pc.is_in(failures["trial_id"], folder.finished())
+    standing = failures.filter(pc.invert(finished)).to_pandas()
+    standing = standing.drop_duplicates("trial_id", keep="last")
     lines = []
     for cause, count in standing["cause"].value_counts().head(_MOST_CAUSES).items():
         names = standing.loc[standing["cause"] == cause, "filter"].unique()

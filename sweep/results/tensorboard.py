@@ -35,8 +35,8 @@ def write(folder: Folder, setting_ids: list[str]) -> None:
     names = folder.results.read(["trial_id", *_NAMES], setting_id=setting_ids).to_pandas()
     names = names.sort_values(["kind", "gate_count", "filter"])
     shortest = names.drop_duplicates(["setting_id", "training_id"])["trial_id"]
-    for part in folder.results.scan([*_NAMES, *CURVES], trial_id=list(shortest)):
-        for row in part.to_pylist():
+    for batch in folder.results.read([*_NAMES, *CURVES], trial_id=list(shortest)).to_batches(1000):
+        for row in batch.to_pylist():
             levels = (
                 f"{row['dataset'][:60]} {row['setting_id'][:6]}",
                 f"{row['filter'][:120]} {row['training_id'][:6]}",

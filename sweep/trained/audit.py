@@ -9,6 +9,7 @@ from sweep.results.folder import Folder
 from sweep.results.schema import METRICS
 
 _PARTS = ("val", "test")
+_TRAININGS_AT_ONCE = 5000
 
 
 class Line(NamedTuple):
@@ -25,7 +26,9 @@ def mismatches(folder: Folder) -> list[Line]:
     columns = [f"{part}_{metric}" for part in _PARTS for metric in METRICS]
     evidence: dict[str, dict[str, float]] = {}
     wanted = ["training_id", "split_id", *(f"{part}_predictions" for part in _PARTS)]
-    for stored in folder.trainings.scan(wanted):
+    keys = folder.trainings.read(["training_id"])["training_id"]
+    for start in range(0, len(keys), _TRAININGS_AT_ONCE):
+        stored = folder.trainings.read(wanted, training_id=keys[start : start + _TRAININGS_AT_ONCE])
         for training in stored.to_pylist():
             split = splits.get(training["split_id"])
             found = evidence[training["training_id"]] = {}
@@ -35,8 +38,8 @@ def mismatches(folder: Folder) -> list[Line]:
                     measured = scores(split[f"{part}_labels"], guesses, len(split["classes"]))
                     found |= {f"{part}_{metric}": value for metric, value in measured.items()}
     lines = []
-    for part in folder.results.scan(["training_id", "filter", "seed", *columns]):
-        for row in part.to_pylist():
+    for batch in folder.results.read(["training_id", "filter", "seed", *columns]).to_batches(1000):
+        for row in batch.to_pylist():
             for column in columns:
                 recorded = np.nan if row[column] is None else row[column]
                 found_score = evidence.get(row["training_id"], {}).get(column, np.nan)

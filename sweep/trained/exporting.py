@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import tempfile
 import zipfile
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -13,13 +12,22 @@ import pandas as pd
 import filters
 from filters.errors import InputError
 from filters.parsing import parse_stored
-from sweep import ranking
+from sweep import outputs, ranking
 from sweep.results import files
 from sweep.results.folder import Folder
 from sweep.trained.stored import Stored
 from sweep.training import backend
 
-_COLUMNS = ["trial_id", "setting_id", "data_id", "filter", "classes", "seed"]
+_COLUMNS = [
+    "trial_id",
+    "setting_id",
+    "data_id",
+    "filter",
+    "filter_id",
+    "class_id",
+    "classes",
+    "seed",
+]
 _WIDEST = filters.View.of(kernel=5)
 
 
@@ -41,24 +49,26 @@ def export(
     """
     if Path(out).suffix != ".keras":
         raise InputError(f"--out {out}: Keras loads a model only from a name that ends in .keras.")
+    outputs.MODEL.check(Path(out))
     opened = Folder(folder)
     stored = Stored.of(opened, _chosen(opened, filter, seed, setting, classes), model)
-    whole = _assembled(stored)
 
     def write(file: BinaryIO) -> None:
-        with tempfile.TemporaryDirectory() as scratch:
-            whole.save(path := Path(scratch, "model.keras"))
+        # Keras saves only to a path that ends in .keras.
+        with files.temporary(Path(out).parent, ".keras") as path:
+            _assembled(stored, classifier).save(path)
             with zipfile.ZipFile(path, "a") as archive:
                 archive.writestr("class_names.json", json.dumps(stored.class_names))
             with path.open("rb") as saved:
                 shutil.copyfileobj(saved, file)
 
-    files.write_whole(Path(out), write)
+    with backend.standard_settings(), stored.trained() as classifier:
+        outputs.MODEL.write(Path(out), write)
     about = {name: stored.dataset[name] for name in ("shape", "scale")}
     return stored.row | about | {"class_names": stored.class_names}
 
 
-def _assembled(stored: Stored) -> Any:
+def _assembled(stored: Stored, classifier: Any) -> Any:
     keras = backend.keras()
     from sweep.training.models import gives_logits
 
@@ -69,7 +79,6 @@ def _assembled(stored: Stored) -> Any:
     if (center := stored.center()) is not None:
         shift = keras.layers.Normalization((1, 2, 3), mean=center, variance=center * 0 + 1)
         features = shift(features)
-    classifier = stored.trained()
     scores = classifier(features)
     if gives_logits(classifier, stored.shape):
         scores = keras.layers.Softmax(name="probabilities")(scores)
@@ -96,8 +105,8 @@ def _chosen(
     if rows["data_id"].nunique() > 1:
         listed = ", ".join(titles.get(key, key) for key in rows["setting_id"].unique())
         raise InputError(f"{folder.path} has several data sets. Choose with --setting: {listed}.")
-    ranked = ranking.rank(folder.path, all=True, settings=list(rows["setting_id"].unique()))
-    ranked = ranked[ranked["filter"].isin(rows["filter"])]
+    ranked = ranking.rank(folder, all=True, settings=list(rows["setting_id"].unique()))
+    ranked = ranked[ranked["filter_id"].isin(rows["filter_id"])]
     if (ranked["kind"] == "quantum").any():
         ranked = ranked[ranked["kind"] == "quantum"]
     leaders = ranked.drop_duplicates("setting_id")
@@ -105,7 +114,8 @@ def _chosen(
         listed = ", ".join(titles.get(key, key) for key in leaders["setting_id"])
         raise InputError(f"These settings are ranked differently. Choose with --setting: {listed}.")
     best = leaders.sort_values(leaders["ranked_on"].iloc[0], ascending=False, kind="stable").iloc[0]
-    rows = rows[(rows["setting_id"] == best["setting_id"]) & (rows["filter"] == best["filter"])]
+    for key in ("setting_id", "filter_id", "class_id"):
+        rows = rows[rows[key] == best[key]]
     if classes:
         rows = _only(rows, rows["classes"] == classes.replace(" ", ""), f"classes {classes}")
     if rows["classes"].nunique() > 1:

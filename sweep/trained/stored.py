@@ -1,6 +1,7 @@
 """A row of the results as an ordinary filter and Keras model, in its own channel order."""
 
 import contextlib
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -14,7 +15,8 @@ from sweep.digest import digest
 from sweep.planning import variants
 from sweep.results.folder import Folder
 from sweep.training import backend
-from sweep.training.jobs import Arrays, Classifier, Recipe, in_order, unpack
+from sweep.training.classifiers import Classifier
+from sweep.training.jobs import Arrays, Recipe, in_order, unpack
 
 
 @dataclass(frozen=True)
@@ -46,10 +48,13 @@ class Stored:
         dataset, split, training = (rows[0] for rows in found)
         if takes_pixels(row):
             raise InputError(f"{row['filter']} takes the pixels itself, so it has no closed form.")
-        if built_in(row):
-            classifier = Classifier.of(row["model"])
-        else:
-            classifier = Classifier.of(model) if model else Classifier(row["model"], "")
+        classifier = Classifier.built_in(row["model"]) or (
+            Classifier.of(model) if model else Classifier(row["model"], "")
+        )
+        # The same images may have been stored before on another scale.
+        plans = folder.plans.read(["scale", "created"], setting_id=[row["setting_id"]])
+        if scales := plans.sort_by("created")["scale"].drop_null().to_pylist():
+            dataset["scale"] = scales[-1]
         names = ("epochs", "batch_size", "learning_rate", "center")
         recipe = Recipe(classifier, *(row[name] for name in names))
         view = filters.View.of(**{name: row[name] for name in filters.View().settings()})
@@ -61,8 +66,7 @@ class Stored:
     @property
     def shape(self) -> tuple[int, ...]:
         """Of one filtered image."""
-        rows, columns, bands = self.filter.view.grid(self.dataset["shape"])
-        return rows, columns, bands * len(self.filter.channels)
+        return self.filter.view.output_shape(self.dataset["shape"], len(self.filter.channels))
 
     def center(self) -> NDArray[np.float32] | None:
         """What was subtracted from each filtered image."""
@@ -71,8 +75,9 @@ class Stored:
         mean = self.arrays["center"][:, self._places()] * self.filter.signs
         return np.asarray(mean, np.float32).reshape(self.shape)
 
-    def untrained(self) -> Any:
-        """The classifier as it was before the first step."""
+    @contextlib.contextmanager
+    def untrained(self) -> Iterator[Any]:
+        """The classifier as it was before the first step, for use inside the block."""
         from sweep.training import models
 
         classifier = self.recipe.classifier
@@ -80,22 +85,26 @@ class Stored:
             raise InputError(
                 f"This sweep trained your own model, {classifier.name}. Give it again with --model."
             )
-        model = models.build(classifier, self.shape, len(self.class_names), self.row["seed"])
-        model.set_weights(self._own(model.get_weights()))
-        return model
+        with models.built(classifier, self.shape, len(self.class_names), self.row["seed"]) as model:
+            model.set_weights(self._own(model.get_weights()))
+            yield model
 
-    def trained(self) -> Any:
+    @contextlib.contextmanager
+    def trained(self) -> Iterator[Any]:
+        """The classifier with its stored weights, for use inside the block."""
         model = None
         if not built_in(self.row) and not self.recipe.classifier.build:
             # Safe mode, the default, refuses configurations that hold code.
             with contextlib.suppress(KeyError, TypeError, ValueError):
                 model = backend.keras().models.model_from_json(self.arrays["config"].tobytes())
-        model = model or self.untrained()
-        try:
-            model.set_weights(self._own(in_order("weights", self.arrays)))
-        except ValueError as error:
-            raise InputError(f"--model is not the {self.row['model']} that was trained.") from error
-        return model
+        with contextlib.nullcontext(model) if model else self.untrained() as model:
+            try:
+                model.set_weights(self._own(in_order("weights", self.arrays)))
+            except ValueError as error:
+                raise InputError(
+                    f"--model is not the {self.row['model']} that was trained."
+                ) from error
+            yield model
 
     @property
     def _merged(self) -> bool:
@@ -119,7 +128,7 @@ class Stored:
 
 
 def built_in(row: dict[str, Any]) -> bool:
-    return row["model"] in ("dense", "cnn") or row["model"].startswith("mlp:")
+    return Classifier.built_in(row["model"]) is not None
 
 
 def takes_pixels(row: dict[str, Any]) -> bool:

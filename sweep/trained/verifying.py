@@ -1,10 +1,12 @@
 """`qpf verify`: check stored rows against their evidence, and recompute some the standard way."""
 
+import contextlib
 import itertools
 import json
 import logging
 import math
 import os
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -19,11 +21,13 @@ from sweep.planning.settings import load_data, protocols
 from sweep.results.folder import Folder
 from sweep.trained import audit
 from sweep.trained.stored import Stored, takes_pixels
+from sweep.training import backend
 from sweep.training.start import image_order
 
 log = logging.getLogger(__name__)
 
 _COLUMNS = ["trial_id", "training_id", "filter", "filter_id"]
+_DATA_OPTIONS = [name for name, flag in flags().items() if flag.group == DATA]
 _ROUNDING_IMAGES = 2
 
 
@@ -37,6 +41,8 @@ def verify(
     the images are now, and `model` the user's own function, if the sweep had one.
     """
     opened = Folder(folder)
+    if damaged := opened.damaged():
+        raise InputError(f"{damaged[0]} is damaged. Run its sweep again, and then verify it.")
     lines = audit.mismatches(opened)
     loaded: dict[str, Any] = {}
     for trial in _sample(opened, rows):
@@ -70,7 +76,7 @@ def _images(
     if not len(plans):
         raise InputError(f"{folder.path} lacks the record of its sweep. Run the sweep again.")
     text = plans.sort_by("created")["options"][-1].as_py()
-    asked = {name: v for name, v in json.loads(text).items() if flags()[name].group == DATA}
+    asked = {name: v for name, v in json.loads(text).items() if name in _DATA_OPTIONS}
     if source is None and any(name.endswith(FROM_PYTHON) for name in asked.get("data", ())):
         raise InputError("This sweep's images came from Python. Give them again as `data`.")
     options = Options.of(**asked | ({} if source is None else {"data": source}))
@@ -104,9 +110,12 @@ def _recomputed(stored: Stored, dataset: data.Dataset, split: data.Split) -> lis
     if not row["trained_filter"]:
         models["trained anew"] = _fitted(stored, features["train"], labels["train"])
     lines = []
-    for check, model in models.items():
-        for part in [part for part in labels if part != "train"]:
-            right = model.predict(features[part], 512, verbose=0).argmax(axis=1) == labels[part]
+    scored = [part for part in labels if part != "train"]
+    for check, opening in models.items():
+        with backend.standard_settings(), opening as model:
+            guesses = {part: model.predict(features[part], 512, verbose=0) for part in scored}
+        for part in scored:
+            right = guesses[part].argmax(axis=1) == labels[part]
             recorded = row[f"{part}_accuracy"]
             tolerance = _ROUNDING_IMAGES / len(right)
             # Other shots, or rounding that hidden layers amplify, make it another draw.
@@ -119,13 +128,15 @@ def _recomputed(stored: Stored, dataset: data.Dataset, split: data.Split) -> lis
     return lines
 
 
-def _fitted(stored: Stored, features: NDArray[Any], labels: NDArray[Any]) -> Any:
+@contextlib.contextmanager
+def _fitted(stored: Stored, features: NDArray[Any], labels: NDArray[Any]) -> Iterator[Any]:
     from sweep.training.models import compile_for_fit, gives_logits
 
-    model, recipe = stored.untrained(), stored.recipe
-    logits = gives_logits(model, stored.shape)
-    compile_for_fit(model, logits, recipe.learning_rate, steps_per_execution=64)
-    for epoch in range(recipe.epochs):
-        order = image_order(stored.row["seed"], epoch, len(labels))
-        model.fit(features[order], labels[order], recipe.batch_size, shuffle=False, verbose=0)
-    return model
+    recipe = stored.recipe
+    with stored.untrained() as model:
+        logits = gives_logits(model, stored.shape)
+        compile_for_fit(model, logits, recipe.learning_rate, steps_per_execution=64)
+        for epoch in range(recipe.epochs):
+            order = image_order(stored.row["seed"], epoch, len(labels))
+            model.fit(features[order], labels[order], recipe.batch_size, shuffle=False, verbose=0)
+        yield model

@@ -5,6 +5,8 @@ import gc
 import importlib
 import importlib.metadata
 import importlib.util
+import json
+import logging
 import os
 import platform
 import sys
@@ -15,9 +17,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from filters.errors import InputError
-from sweep.training.jobs import Floats
+
+log = logging.getLogger(__name__)
 
 Tensor = Any
 
@@ -49,17 +53,55 @@ def claim_process(threads: int, gpu: bool) -> None:
     if not gpu:
         # Ray leaves the GPUs visible to workers that were given none.
         os.environ.update(CUDA_VISIBLE_DEVICES="-1", JAX_PLATFORMS="cpu")
-    with _hidden(_UNUSED_WITH_TENSORFLOW if _chosen_name() == "tensorflow" else ()):
+    with _hidden(_UNUSED_WITH_TENSORFLOW if chosen_name() == "tensorflow" else ()):
         gc.disable()
         keras()
     gc.freeze()
     gc.enable()
 
 
-def _chosen_name() -> str:
+@cache
+def chosen_name() -> str:
+    """The back end that Keras has here, or will get from KERAS_BACKEND or else keras.json."""
+    if "keras" in sys.modules:
+        return str(sys.modules["keras"].backend.backend())
     if chosen := os.environ.get("KERAS_BACKEND"):
         return chosen
-    return "tensorflow" if importlib.util.find_spec("tensorflow") else "jax"
+    installed = [name for name in ("tensorflow", "jax") if importlib.util.find_spec(name)]
+    usual = installed[0] if installed else "tensorflow"
+    path = Path(os.environ.get("KERAS_HOME", "~/.keras"), "keras.json").expanduser()
+    try:
+        wanted = str(json.loads(path.read_bytes()).get("backend", usual))
+    except (OSError, ValueError, AttributeError):
+        return usual
+    if wanted not in (*installed, "tensorflow"):
+        log.warning(
+            "%s asks for %s, which qpf cannot train on here. Using %s.", path, wanted, usual
+        )
+    return wanted if wanted in installed else usual
+
+
+@contextlib.contextmanager
+def standard_settings() -> Iterator[None]:
+    """Keras's own defaults for the block, whatever keras.json or the calling program has set.
+
+    Results must not depend on settings that no trial's id covers.
+    """
+    config = keras().config
+    standard = {
+        "dtype_policy": "float32",
+        "floatx": "float32",
+        "epsilon": 1e-7,
+        "image_data_format": "channels_last",
+    }
+    before = {name: getattr(config, name)() for name in standard}
+    try:
+        for name, value in standard.items():
+            getattr(config, f"set_{name}")(value)
+        yield
+    finally:
+        for name, value in before.items():
+            getattr(config, f"set_{name}")(value)
 
 
 @contextlib.contextmanager
@@ -81,7 +123,7 @@ def keras() -> Any:
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     if "keras" not in sys.modules:
-        os.environ["KERAS_BACKEND"] = _chosen_name()
+        os.environ["KERAS_BACKEND"] = chosen_name()
     with _muted():
         return _configured(importlib.import_module("keras"))
 
@@ -140,7 +182,7 @@ def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
     return _library().function(function, jit_compile=True, autograph=False)  # type: ignore[no-any-return]
 
 
-def shareable(shape: tuple[int, ...]) -> Floats:
+def shareable(shape: tuple[int, ...]) -> NDArray[np.float32]:
     """A zeroed array, aligned so that `shared` need not copy it."""
     size = int(np.prod(shape))
     room = np.zeros(size + _ALIGNMENT // 4, np.float32)
@@ -148,7 +190,7 @@ def shareable(shape: tuple[int, ...]) -> Floats:
     return room[skip : skip + size].reshape(shape)
 
 
-def shared(array: Floats, device: Device) -> Tensor:
+def shared(array: NDArray[np.float32], device: Device) -> Tensor:
     """A `shareable` array as a tensor. On the CPU both are the same memory."""
     if name() == "jax":
         return _library().device_put(array)

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import filters
+from filters.probing import check_unchanged
 from sweep.training import backend
 from sweep.training.jobs import Floats, Indexes, Job
 
@@ -29,6 +30,7 @@ class Bank:
         sections: Sequence[Indexes | slice],
         arrange: Callable[[Floats], Any],
     ) -> None:
+        check_unchanged(channels)
         first = job.trainings[0]
         self._channels, self._images, self._sources = channels, images, first.sources
         self._positions, self._sections, self._arrange = first.positions, sections, arrange

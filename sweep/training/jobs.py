@@ -2,63 +2,20 @@
 
 import io
 import math
-import re
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from typing import Any, Self
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 import filters
-from filters.errors import InputError
 from sweep.data import Split
+from sweep.training.classifiers import Classifier, Shape, Size
 
 Floats = NDArray[np.float32]
 Indexes = NDArray[np.int32]
 Arrays = dict[str, NDArray[Any]]
-
-_WIDEST_LAYER = 16_384
-_MOST_LAYERS = 32
-
-
-@dataclass(frozen=True)
-class Classifier:
-    """A stack of dense layers, which trains in cohorts, or any other Keras model."""
-
-    name: str
-    fingerprint: str
-    hidden: tuple[int, ...] | None = None
-    """The widths of the hidden layers of a dense stack. None for any other model."""
-    build: Callable[..., Any] | None = field(default=None, compare=False)
-    """A user's function from the input shape and the class count to a Keras model."""
-
-    @classmethod
-    def of(cls, model: Any) -> Self:
-        if callable(model):
-            # Marked, so that a function called `cnn` is never taken for the built-in model.
-            name = f"python:{getattr(model, '__name__', type(model).__name__)}"
-            return cls(name, filters.function_fingerprint(model), build=model)
-        text = str(model).strip()
-        if filters.names_file(text):
-            build = filters.load_function(text)
-            return cls(
-                re.split(r"[/\\]", text)[-1], filters.function_fingerprint(build), None, build
-            )
-        name = text.lower().replace(" ", "")
-        if name in ("dense", "cnn"):
-            return cls(name, name, () if name == "dense" else None)
-        if not re.fullmatch(r"mlp:[1-9]\d*(,[1-9]\d*)*", name):
-            raise InputError(
-                f"'{text}' is not a model. Use dense, mlp:64 or mlp:64,32, cnn or file.py:function."
-            )
-        hidden = tuple(map(int, name.removeprefix("mlp:").split(",")))
-        if max(hidden) > _WIDEST_LAYER or len(hidden) > _MOST_LAYERS:
-            raise InputError(
-                f"{name} is too large: mlp takes up to {_MOST_LAYERS} layers of "
-                f"{_WIDEST_LAYER:,} units. Write larger models as file.py:function."
-            )
-        return cls(name, name, hidden)
 
 
 @dataclass(frozen=True)
@@ -118,6 +75,16 @@ class Training:
     def positions(self) -> int:
         """How many values each channel has for one image."""
         return math.prod(self.inputs.view.grid(self.image_shape))
+
+    @property
+    def shape(self) -> Shape:
+        """Of the features that the classifier takes."""
+        seen = self.inputs.learning or self.inputs
+        return seen.view.output_shape(self.image_shape, len(seen.channels))
+
+    @property
+    def size(self) -> Size:
+        return self.recipe.classifier.size(self.shape, len(self.split.classes))
 
     @property
     def sizes(self) -> tuple[int, ...]:

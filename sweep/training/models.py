@@ -1,21 +1,51 @@
 """Classifiers as ordinary Keras models."""
 
+import contextlib
 import math
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
 from filters.errors import InputError
+from filters.functions import FileFunction, importing, seeded, unwrapped
 from sweep.training import backend
-from sweep.training.jobs import Classifier
+from sweep.training.classifiers import CNN_FILTERS, CNN_KERNEL, CNN_UNITS, Classifier, Shape
 from sweep.training.start import first_weights
 
 keras = backend.keras()
 layers = keras.layers
 
+_FILE_SEEDS = 1 << 30
+"""Added to a trial's seed for running a user's file, so that its draws are not the function's."""
 
-def build(classifier: Classifier, shape: tuple[int, ...], classes: int, seed: int) -> Any:
-    """An untrained model from (rows, columns, channels) features to one score for each class."""
+
+@contextlib.contextmanager
+def built(classifier: Classifier, shape: Shape, classes: int, seed: int) -> Iterator[Any]:
+    """An untrained model from (rows, columns, channels) features to one score for each class.
+
+    No training outlasts the block. A user's file is run anew for each model, and layers that a
+    function shares between its models get their weights back.
+    """
+    with backend.standard_settings(), seeded(seed):
+        function = classifier.build
+        if isinstance(function, FileFunction):
+            keras.utils.set_random_seed(seed + _FILE_SEEDS)
+            function = function.afresh(seed + _FILE_SEEDS)
+            unwrapped(function)
+        with importing(function or _henderson):
+            model = _build(classifier, function or _henderson, shape, classes, seed)
+            first = [(variable, variable.numpy()) for variable in model.variables if function]
+            try:
+                yield model
+            finally:
+                for variable, value in first:
+                    variable.assign(value)
+
+
+def _build(
+    classifier: Classifier, function: Callable[..., Any], shape: Shape, classes: int, seed: int
+) -> Any:
     keras.utils.set_random_seed(seed)
     if classifier.hidden is not None:
         hidden = [layers.Dense(units, "relu") for units in classifier.hidden]
@@ -24,7 +54,7 @@ def build(classifier: Classifier, shape: tuple[int, ...], classes: int, seed: in
         )
         model.set_weights(first_weights(seed, (math.prod(shape), *classifier.hidden, classes)))
         return model
-    model = (classifier.build or _henderson)(shape, classes)
+    model = unwrapped(function)(shape, classes)
     if not isinstance(model, keras.Model):
         raise InputError(f"{classifier.name} returned {type(model).__name__}, not a Keras model.")
     found = tuple(model(np.zeros((1, *shape), np.float32)).shape[1:])
@@ -54,16 +84,9 @@ def compile_for_fit(model: Any, logits: bool, learning_rate: float, **options: A
 
 def _henderson(shape: tuple[int, ...], classes: int) -> Any:
     """The network of Henderson et al. (2019)."""
-    return keras.Sequential(
-        [
-            keras.Input(shape),
-            layers.Conv2D(50, 5, padding="same", activation="relu"),
-            layers.MaxPooling2D(padding="same"),
-            layers.Conv2D(64, 5, padding="same", activation="relu"),
-            layers.MaxPooling2D(padding="same"),
-            layers.Flatten(),
-            layers.Dense(1024, "relu"),
-            layers.Dropout(0.4),
-            layers.Dense(classes),
-        ]
-    )
+    stack = [keras.Input(shape)]
+    for count in CNN_FILTERS:
+        stack.append(layers.Conv2D(count, CNN_KERNEL, padding="same", activation="relu"))
+        stack.append(layers.MaxPooling2D(padding="same"))
+    stack += [layers.Flatten(), layers.Dense(CNN_UNITS, "relu"), layers.Dropout(0.4)]
+    return keras.Sequential([*stack, layers.Dense(classes)])

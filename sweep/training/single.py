@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import filters
-from sweep.training import backend, models
+from sweep.training import backend, blueprints, models
 from sweep.training.bank import Bank
 from sweep.training.jobs import Arrays, Floats, Indexes, Training, in_order, numbered
 
@@ -26,29 +26,31 @@ class Single:
         training: Training,
         labels: Indexes,
         open_bank: Callable[..., Bank],
+        lifetime: contextlib.ExitStack,
     ) -> None:
+        """The model can be used until `lifetime` closes."""
         inputs, recipe = training.inputs, training.recipe
-        self._labels, self._batch = labels, recipe.batch_size
-        rows, columns, bands = inputs.view.grid(training.image_shape)
-        shape = (rows, columns, bands * len(inputs.channels))
+        self._labels, self._batch = labels, min(recipe.batch_size, len(training.split.train))
+        shape = inputs.view.output_shape(training.image_shape, len(inputs.channels))
         signs = np.array(inputs.signs, np.float32)
 
         def arrange(values: Floats) -> Floats:
             return np.multiply(values.transpose(1, 2, 0), signs, order="C").reshape(-1, *shape)
 
         self.bank = open_bank(inputs.channels, [slice(None)], arrange)
+        classes, seed = len(training.split.classes), training.split.seed
+        if recipe.classifier.build:
+            blueprints.check_unchanged(recipe.classifier, training.shape, classes)
         # Keras keeps every model's graph alive unless told otherwise.
         keras.backend.clear_session()
         self._layer = None
-        head_shape = shape
         if inputs.learning:
             self._layer = filters.QuantumFilter(inputs.learning, trainable=True)
             pixels = keras.Input(shape)
             features = self._layer(pixels)
-            head_shape = tuple(features.shape[1:])
-        classes, seed = len(training.split.classes), training.split.seed
-        self._head = models.build(recipe.classifier, head_shape, classes, seed)
-        self._logits = models.gives_logits(self._head, head_shape)
+        head = models.built(recipe.classifier, training.shape, classes, seed)
+        self._head = lifetime.enter_context(head)
+        self._logits = models.gives_logits(self._head, training.shape)
         self._model = keras.Model(pixels, self._head(features)) if self._layer else self._head
         models.compile_for_fit(
             self._model, self._logits, recipe.learning_rate, steps_per_execution=_STEPS_AT_ONCE
@@ -65,7 +67,8 @@ class Single:
         return totals[0] / len(rows), totals[1] / len(rows)
 
     def score(self, rows: Indexes) -> tuple[NDArray[Any], NDArray[Any]]:
-        batch = max(self._batch, 128)
+        # Scoring holds fewer values for an image than training does.
+        batch = min(4 * self._batch, max(self._batch, 128))
         scores = np.concatenate(
             [
                 self._model.predict(features[places], batch, verbose=0)

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
@@ -44,13 +45,19 @@ class Trainer:
 
     def run(self, job: Job, images: NDArray[Any], labels: Indexes) -> Iterator[Event]:
         """`images` (N, height, width, bands) and `labels` (N,) are the whole data set."""
+        with backend.standard_settings(), ExitStack() as lifetime:
+            yield from self._run(job, images, labels, lifetime)
+
+    def _run(
+        self, job: Job, images: NDArray[Any], labels: Indexes, lifetime: ExitStack
+    ) -> Iterator[Event]:
         began = saved = reported = time.monotonic()
         split, recipe = job.trainings[0].split, job.trainings[0].recipe
         size = len(job.trainings)
         labels = np.searchsorted(split.classes, labels[job.trainings[0].sources]).astype(np.int32)
         every_row = np.arange(len(labels), dtype=np.int32)
         _, val, test = np.split(every_row, np.cumsum([len(split.train), len(split.val)]))
-        learner = self._learner(job, images, labels)
+        learner = self._learner(job, images, labels, lifetime)
 
         curves = np.full((size, len(CURVES), recipe.epochs), np.nan, np.float32)
         earlier = np.zeros(size)
@@ -127,7 +134,9 @@ class Trainer:
             outcomes.append(Outcome(training.id, columns, stored if finished else {}))
         yield Ended(outcomes, diverged)
 
-    def _learner(self, job: Job, images: NDArray[Any], labels: Indexes) -> Cohort | Single:
+    def _learner(
+        self, job: Job, images: NDArray[Any], labels: Indexes, lifetime: ExitStack
+    ) -> Cohort | Single:
         first = job.trainings[0]
 
         def open_bank(
@@ -145,7 +154,7 @@ class Trainer:
         if first.recipe.in_cohorts:
             margin = self._margin(job, images)
             return Cohort(job.trainings, labels, open_bank, margin, self._device)
-        return Single(first, labels, open_bank)
+        return Single(first, labels, open_bank, lifetime)
 
     def _margin(self, job: Job, images: NDArray[Any]) -> Margin | None:
         first = job.trainings[0]

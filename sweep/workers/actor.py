@@ -8,13 +8,12 @@ from typing import Any
 
 class Worker:
     def start(
-        self, users_folders: list[str], backend_name: str | None, threads: int, gpu: bool
+        self, users_folders: list[str], backend_name: str, threads: int, gpu: bool
     ) -> tuple[Any, str]:
         """Import Keras. Returns the device to train on, and the version of this package here."""
         # Ray puts the driver's folders first, where a user's filters.py would shadow our package.
         sys.path.sort(key=lambda folder: folder in users_folders or not folder)
-        if backend_name:
-            os.environ["KERAS_BACKEND"] = backend_name
+        os.environ["KERAS_BACKEND"] = backend_name
 
         import threadpoolctl
 

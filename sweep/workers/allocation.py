@@ -10,6 +10,7 @@ import psutil
 
 from filters.errors import InputError
 from filters.evaluation import usable_cpus
+from filters.parsing import names_file
 from sweep.data import Dataset
 from sweep.options import Options
 
@@ -42,20 +43,36 @@ def data_bytes(datasets: list[Dataset]) -> int:
     return sum(dataset.images.nbytes + dataset.labels.nbytes for dataset in datasets)
 
 
-def local_share(options: Options, datasets: list[Dataset], most: int) -> tuple[int, int]:
-    """The number of workers on this machine, up to `most`, and the bytes each may work with."""
+def own_bytes(options: Options, datasets: list[Dataset]) -> int:
+    """What a run on this machine takes besides its workers."""
+    # A user's model is built in the driver too, so Keras is imported there.
+    with_keras = options.workers != 0 and (
+        callable(options.model) or names_file(str(options.model))
+    )
+    # The data is held twice: by the driver, and in the object store.
+    return DRIVER_BYTES + WORKER_BYTES * with_keras + 2 * data_bytes(datasets)
+
+
+def local_share(
+    options: Options, datasets: list[Dataset], most: int, model_bytes: int = 0
+) -> tuple[int, int]:
+    """The number of workers on this machine, up to `most`, and the bytes each may work with.
+
+    `model_bytes` is what the largest single training needs, apart from its filtered images.
+    """
     workers = min(most, cores() if options.workers is None else max(options.workers, 1))
     budget = options.memory or memory()
-    # The data is held twice: by the driver, and in the object store.
-    spare = budget - DRIVER_BYTES - 2 * data_bytes(datasets)
-    workers = min(workers, spare // (WORKER_BYTES + LEAST_WORKING_BYTES))
-    if workers < 1:
-        needed = budget - spare + WORKER_BYTES + LEAST_WORKING_BYTES
+    spare = budget - own_bytes(options, datasets)
+    each = WORKER_BYTES + LEAST_WORKING_BYTES + model_bytes
+    if spare < each:
+        remedy = "use a smaller model or --batch-size, " * (model_bytes > LEAST_WORKING_BYTES)
         raise InputError(
-            f"This sweep needs at least {needed / 1e9:.1f} GB of memory, but has "
-            f"{budget / 1e9:.1f} GB. Raise --memory, or make the data smaller with --resize."
+            f"This sweep needs at least {(budget - spare + each) / 1e9:.1f} GB of memory, but has "
+            f"{budget / 1e9:.1f} GB. Raise --memory, {remedy}or make the images smaller with "
+            "--resize."
         )
-    return workers, int(0.9 * (spare // workers - WORKER_BYTES))
+    workers = min(workers, spare // each)
+    return workers, model_bytes + int(0.9 * (spare // workers - WORKER_BYTES - model_bytes))
 
 
 def _slurm(name: str) -> int:

@@ -4,13 +4,16 @@ import contextlib
 import threading
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from types import TracebackType
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from sweep.data import Dataset
 from sweep.messages import stopping
 from sweep.options import Options
 from sweep.workers import allocation, runtime
 from sweep.workers.pool import Pool, ThisProcess
+
+if TYPE_CHECKING:
+    from sweep.workers.ray_pool import RayPool
 
 _THREAD = "qpf-ray"
 _PATIENCE_S = 3
@@ -32,7 +35,8 @@ class Launcher:
         self._options, self._datasets = options, datasets
         self._thread = ThreadPoolExecutor(1, thread_name_prefix=_THREAD)
         self._running = contextlib.ExitStack()
-        self._pool: Future[Pool] | None = None
+        self._pool: Future[RayPool] | None = None
+        self._own: ThisProcess | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -40,6 +44,8 @@ class Launcher:
     def __exit__(
         self, kind: type | None, error: BaseException | None, trace: TracebackType | None
     ) -> None:
+        if self._own:
+            self._own.close()
         closed = self._thread.submit(self._running.close)
         # A signal to the whole process group also ends Ray's head, for which Ray then waits long.
         wait([closed], _PATIENCE_S if stopping() else None)
@@ -54,14 +60,23 @@ class Launcher:
             runtime.import_ray()
             self._pool = self._thread.submit(self._start_ray, most)
 
-    def pool(self, most: int) -> Pool:
+    def pool(self, most: int, model_bytes: int) -> Pool:
+        """`model_bytes` is what the largest single training needs."""
+        elsewhere = self._options.address or runtime.already_running()
+        if self._options.workers == 0 or not (self._pool or elsewhere):
+            most, host_bytes = allocation.local_share(
+                self._options, self._datasets, most, model_bytes
+            )
+            if self._options.workers == 0:
+                self._own = ThisProcess(self._datasets, self._options.device, host_bytes)
+                return self._own
         self.begin(most)
-        if self._pool:
-            return self._pool.result()
-        _, host_bytes = allocation.local_share(self._options, self._datasets, 1)
-        return ThisProcess(self._datasets, self._options.device, host_bytes)
+        assert self._pool
+        pool = self._pool.result()
+        pool.make_room(model_bytes)
+        return pool
 
-    def _start_ray(self, most: int) -> Pool:
+    def _start_ray(self, most: int) -> "RayPool":
         options, ours = self._options, not runtime.already_running()
         private = ours and not options.address
         if ours and options.address:

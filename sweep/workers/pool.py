@@ -1,7 +1,7 @@
 """What the scheduler needs from a pool of workers, and the pool that is this very process."""
 
 import traceback
-from collections.abc import Iterator, Mapping
+from collections.abc import Generator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -44,7 +44,7 @@ class Pool(Protocol):
 
 def guarded(
     trainer: "Trainer", job: Job, images: NDArray[Any], labels: NDArray[Any]
-) -> Iterator[Event | Failed]:
+) -> Generator[Event | Failed, None, None]:
     """The job's events, with any error turned into a value."""
     try:
         yield from trainer.run(job, images, labels)
@@ -77,7 +77,7 @@ class ThisProcess:
         self._trainer, self._host_bytes = Trainer(self._device), host_bytes
         self._datasets = {dataset.digest: dataset for dataset in datasets}
         self._job: Job | None = None
-        self._events: Iterator[Event | Failed] | None = None
+        self._events: Generator[Event | Failed, None, None] | None = None
 
     def capacity(self) -> Capacity:
         return capacity_of(self._device, 1, self._host_bytes)
@@ -94,5 +94,11 @@ class ThisProcess:
         with backend.keras().device(f"{self._device.name}:0"):
             event = next(self._events)
         if isinstance(event, Ended | Failed):
-            self._events = None
+            self.close()
         return [(self._job, event)]
+
+    def close(self) -> None:
+        """End the job, which gives the calling program its Keras settings and layers back."""
+        if self._events:
+            self._events.close()
+        self._events = None

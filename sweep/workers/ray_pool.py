@@ -3,7 +3,6 @@
 import itertools
 import logging
 import math
-import os
 import sys
 import time
 from collections.abc import Mapping
@@ -64,7 +63,7 @@ class RayPool:
         self._slots: dict[int, _Slot] = {}
         self._numbers = itertools.count()
         self._device: backend.Device | None = None
-        self._failed_starts = 0
+        self._failed_starts = self._model_bytes = 0
         self._resized = 0.0
         self._resize()
         self._data = {d.digest: (ray.put(d.images), ray.put(d.labels)) for d in datasets}
@@ -72,6 +71,26 @@ class RayPool:
     def close(self) -> None:
         for number in list(self._slots):
             self._remove(number)
+
+    def make_room(self, model_bytes: int) -> None:
+        """Keep only as many workers as can each hold a training that needs `model_bytes`."""
+        self._model_bytes = model_bytes
+        if self._private:
+            most, _ = allocation.local_share(self._options, self._datasets, self._most, model_bytes)
+        else:
+            each = allocation.WORKER_BYTES + model_bytes
+            sizes = [size for size, _ in self._nodes()]
+            if sizes and each > max(sizes):
+                raise InputError(
+                    f"One training needs {each / 1e9:.1f} GB of memory, but the largest node has "
+                    f"{max(sizes) / 1e9:.1f} GB. Use a smaller model or --batch-size."
+                )
+            return
+        if most < self._wanted:
+            # Started anew, so that they share out the cores that the others leave.
+            self._most = most
+            self.close()
+            self._resize()
 
     def capacity(self) -> Capacity:
         patience = time.monotonic() + _SLOW_START_S
@@ -182,8 +201,7 @@ class RayPool:
         for _ in range(wanted - len(self._slots)):
             needs = {"num_cpus": 0, "num_gpus": 1} if self._gpu else {"num_cpus": 1}
             handle = self._class.options(**needs).remote()
-            name = os.environ.get("KERAS_BACKEND")
-            start = handle.start.remote(folders, name, threads, self._gpu)
+            start = handle.start.remote(folders, backend.chosen_name(), threads, self._gpu)
             self._slots[next(self._numbers)] = _Slot(handle, start)
 
     def _remove(self, number: int) -> None:
@@ -192,11 +210,16 @@ class RayPool:
 
     def _host_share(self) -> int:
         if self._private:
-            return allocation.local_share(self._options, self._datasets, self._wanted)[1]
+            share = (self._options, self._datasets, self._wanted, self._model_bytes)
+            return allocation.local_share(*share)[1]
+        least = min(size / workers for size, workers in self._nodes())
+        return max(int(least) - allocation.WORKER_BYTES, allocation.LEAST_WORKING_BYTES)
+
+    def _nodes(self) -> list[tuple[float, float]]:
+        """The memory of each node that can take a worker, and how many workers it can take."""
         unit = "GPU" if self._gpu else "CPU"
         nodes = [n["Resources"] for n in ray.nodes() if n["Alive"] and n["Resources"].get(unit)]
-        least = min((self._options.memory or n["memory"]) / n[unit] for n in nodes)
-        return max(int(least) - allocation.WORKER_BYTES, allocation.LEAST_WORKING_BYTES)
+        return [(self._options.memory or node["memory"], node[unit]) for node in nodes]
 
 
 def _last_line(error: BaseException) -> str:

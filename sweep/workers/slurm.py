@@ -54,7 +54,7 @@ def submit(options: Options, shards: int, sbatch: Sequence[str], dry_run: bool) 
     text = script(options, out, shards, sbatch)
     if dry_run:
         return text.rstrip()
-    rows.record(Folder.create(out), options, every_setting, plan)
+    rows.record(Folder.create(out), options, every_setting, plan.trial_ids)
     path = out / "logs" / f"{digest(text)}.sbatch"
     path.parent.mkdir(exist_ok=True)
     path.write_bytes(os.fsencode(text))

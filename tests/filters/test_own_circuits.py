@@ -1,8 +1,5 @@
 """Users' PennyLane functions, Python files and OpenQASM files."""
 
-import os
-import subprocess
-import sys
 
 import cloudpickle
 import numpy as np
@@ -10,7 +7,7 @@ import pennylane as qml
 import pytest
 
 import filters
-from filters import InputError, from_pennylane, function_fingerprint, parse
+from filters import InputError, from_pennylane, parse
 
 
 def reference(gates, image):
@@ -150,41 +147,6 @@ def test_a_file_is_carried_by_value_and_edits_change_its_fingerprint(tmp_path, i
     )
     with pytest.raises(InputError, match="Cannot read"):
         parse(f"{path}:circuit")
-
-
-NOTEBOOK = """
-import numpy as np
-WEIGHTS = np.array([1.5])
-unrelated = 1
-class Settings:
-    depth = 10
-    def width(self): return 11
-def helper(n): return helper(n - 1) if n else 12
-def make(held):
-    def function(x, default=13, *, keyword=14):
-        return [helper(held) * WEIGHTS for _ in {"a", "b", "c"}], Settings(), x.unrelated, 15
-    return function
-function = make(16)
-"""
-
-
-def notebook_fingerprint(source):
-    cells = {"__name__": "__main__"}
-    exec(source, cells)
-    return function_fingerprint(cells["function"])
-
-
-@pytest.mark.parametrize("number", ["1.5", *map(str, range(10, 17))])
-def test_any_edit_that_a_function_uses_changes_its_fingerprint(number):
-    assert notebook_fingerprint(NOTEBOOK.replace(number, "99")) != notebook_fingerprint(NOTEBOOK)
-
-
-def test_a_fingerprint_ignores_the_process_and_unrelated_cells():
-    script = f"{NOTEBOOK}\nimport filters\nprint(filters.function_fingerprint(function))"
-    printed = subprocess.check_output(
-        [sys.executable, "-c", script], text=True, env=os.environ | {"PYTHONHASHSEED": "1"}
-    )
-    assert printed.strip() == notebook_fingerprint(NOTEBOOK.replace("unrelated = 1", "unrelated=2"))
 
 
 def read(tmp_path, text):

@@ -55,7 +55,8 @@ def test_bad_input_exits_2_before_training(command, quick, tmp_path, monkeypatch
     }
     for name, header in sizes.items():
         (tmp_path / f"cut/train-{name}-ubyte.gz").write_bytes(gzip.compress(header + bytes(9)))
-    code, out, messages = command("run", *arguments(quick), *words)
+    others = {name: value for name, value in quick.items() if f"--{name}" not in words}
+    code, out, messages = command("run", *arguments(others), *words)
     assert (code, out) == (2, "") and cause in messages and "Traceback" not in messages
     assert not any(tmp_path.glob("**/results/*"))
 

@@ -136,7 +136,7 @@ def test_a_failing_model_is_recorded_and_tried_again_and_an_edit_is_new(quick, t
     assert trained(jobs) == 1
     path.write_text(MODEL.format(refused=0))
     assert len(sweep.run(**given | {"model": runpy.run_path(str(path))["build"]})) == 3
-    assert trained(jobs) == 2
+    assert trained(jobs) == 1, "the edit changes the model for one channel only"
 
 
 def test_divergence_is_a_failure_not_a_result(quick):

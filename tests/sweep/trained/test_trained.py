@@ -47,7 +47,8 @@ def test_every_merged_variant_scores_its_row_on_its_own_channels(quick):
     assert frame["training_id"].nunique() < len(frame)
     images, labels = held_out(quick["data"])
     for row in frame.itertuples():
-        kernel, bias = Stored.of(Folder(quick["out"]), row.trial_id).trained().get_weights()
+        with Stored.of(Folder(quick["out"]), row.trial_id).trained() as model:
+            kernel, bias = model.get_weights()
         features = filters.simulate(filters.parse(row.filter), images).reshape(len(images), -1)
         assert np.mean((features @ kernel + bias).argmax(axis=1) == labels) == row.test_accuracy
 

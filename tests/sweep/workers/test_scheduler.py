@@ -34,7 +34,7 @@ def test_a_training_that_kills_its_worker_is_isolated(quick, monkeypatch):
         if not any(c.formula == "x0" for t in job.trainings for c in t.inputs.channels):
             return guarded(trainer, job, *data)
         alone.append(len(job.trainings) == 1)
-        return iter([pool.Failed("The worker died.", worker_lost=True)])
+        return (event for event in [pool.Failed("The worker died.", worker_lost=True)])
 
     with monkeypatch.context() as patch:
         patch.setattr(pool, "guarded", crashing)

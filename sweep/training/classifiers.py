@@ -1,0 +1,115 @@
+"""Classifiers as values: their names, ids and sizes. Keras is imported only for a user's own."""
+
+import itertools
+import math
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Self
+
+import filters
+from filters.errors import InputError
+from sweep.training import backend
+
+Shape = tuple[int, ...]
+
+MOST_WEIGHTS = 500_000_000
+"""A trained classifier is stored as one Parquet value, which holds under 2 GiB."""
+
+CNN_FILTERS, CNN_KERNEL, CNN_UNITS = (50, 64), 5, 1024
+
+_WIDEST_LAYER = 16_384
+_MOST_LAYERS = 32
+
+
+class Size(NamedTuple):
+    weights: int
+    activations: int
+    """The values that pass through the layers for one image."""
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    """What a user's function builds for one input shape and number of classes, with seed 0."""
+
+    id: str
+    size: Size = Size(0, 0)  # noqa: RUF009 - a tuple cannot change
+    layers: str = ""
+    """A hash of the Keras configuration, which is the same in every process."""
+    measures: tuple[tuple[float, float], ...] = ()
+    """Two numbers for each array of first weights and of outputs, equal up to rounding."""
+
+
+@dataclass(frozen=True)
+class Classifier:
+    """A stack of dense layers, which trains in cohorts, or any other Keras model."""
+
+    name: str
+    fingerprint: str
+    hidden: tuple[int, ...] | None = None
+    """The widths of the hidden layers of a dense stack. None for any other model."""
+    build: Callable[..., Any] | None = field(default=None, compare=False)
+    """A user's function from the input shape and the class count to a Keras model."""
+    most_weights: int = field(default=MOST_WEIGHTS, compare=False)
+    """Building a user's model is given up when it passes this size."""
+    blueprints: dict[tuple[Shape, int], Blueprint] = field(default_factory=dict, compare=False)
+    """Those that have been drawn up. They travel to the workers, which check their own builds."""
+
+    @classmethod
+    def of(cls, model: Any) -> Self:
+        """The classifier that the user asks for. A file that `model` names is run."""
+        if callable(model):
+            # Marked, so that a function called `cnn` is never taken for the built-in model.
+            name = f"python:{getattr(model, '__name__', type(model).__name__)}"
+            return cls(name, name, build=model)
+        text = str(model).strip()
+        if filters.names_file(text):
+            with backend.standard_settings():
+                build = filters.load_function(text)
+            return cls(repr(build), repr(build), build=build)
+        if found := cls.built_in(text.lower().replace(" ", "")):
+            return found
+        raise InputError(
+            f"'{text}' is not a model. Use dense, mlp:64 or mlp:64,32, cnn or file.py:function."
+        )
+
+    @classmethod
+    def built_in(cls, name: str) -> Self | None:
+        """The built-in classifier of this name, if any. It opens no file, so any text is safe."""
+        if name in ("dense", "cnn"):
+            return cls(name, name, () if name == "dense" else None)
+        if not re.fullmatch(r"mlp:[1-9]\d{0,19}(,[1-9]\d{0,19})*", name):
+            return None
+        hidden = tuple(map(int, name.removeprefix("mlp:").split(",")))
+        if max(hidden) > _WIDEST_LAYER or len(hidden) > _MOST_LAYERS:
+            raise InputError(
+                f"{name} is too large: mlp takes up to {_MOST_LAYERS} layers of "
+                f"{_WIDEST_LAYER:,} units. Write larger models as file.py:function."
+            )
+        return cls(name, name, hidden)
+
+    def id_for(self, shape: Shape, classes: int) -> str:
+        """What identifies the model for features of this (rows, columns, channels) `shape`."""
+        return self._blueprint(shape, classes).id if self.build else self.name
+
+    def size(self, shape: Shape, classes: int) -> Size:
+        """Known without building the model, unless it is the user's own."""
+        if self.build:
+            return self._blueprint(shape, classes).size
+        weights, activations = 0, math.prod(shape)
+        if self.hidden is None:
+            for count in CNN_FILTERS:
+                rows, columns, channels = shape
+                shape = (math.ceil(rows / 2), math.ceil(columns / 2), count)
+                weights += (CNN_KERNEL**2 * channels + 1) * count
+                activations += rows * columns * count + math.prod(shape)
+        units = (*((CNN_UNITS,) if self.hidden is None else self.hidden), classes)
+        weights += sum((a + 1) * b for a, b in itertools.pairwise((math.prod(shape), *units)))
+        return Size(weights, activations + sum(units))
+
+    def _blueprint(self, shape: Shape, classes: int) -> Blueprint:
+        if (shape, classes) not in self.blueprints:
+            from sweep.training.blueprints import draw_up
+
+            self.blueprints[shape, classes] = draw_up(self, shape, classes)
+        return self.blueprints[shape, classes]
