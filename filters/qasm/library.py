@@ -6,7 +6,9 @@ from typing import NamedTuple
 from filters.errors import InputError
 from filters.gates import Circuit, Gate, make_gate
 from filters.recording import gate_list
-from filters.view import MAX_PIXELS
+from filters.text import parse_circuits
+
+MAX_MODIFIERS = 24
 
 # Where OpenQASM's name is not PennyLane's.
 _NAMES = {"id": "I", "u": "U3", "p": "PhaseShift", "phase": "PhaseShift", "cp": "CPhase"}
@@ -14,11 +16,8 @@ _NAMES |= {"cu1": "CPhase", "rxx": "IsingXX", "ryy": "IsingYY", "rzz": "IsingZZ"
 # Controlled gates that PennyLane has no name for: the base gate and the number of controls.
 _CONTROLLED = {"cu3": ("U3", 1), "cu": ("U3", 1), "csx": ("SX", 1), "c3sqrtx": ("SX", 3)}
 _CONTROLLED |= {"c3x": ("X", 3), "c4x": ("X", 4)}
-# Gates that Qiskit's version 2 exports use without defining them.
-DEFINITIONS = {
-    "u0": "(duration) a { id a; }",
-    "rccx": "a, b, c { h c; t c; cx b, c; tdg c; cx a, c; t c; cx b, c; tdg c; h c; }",
-}
+# A Toffoli gate up to relative phases. Qiskit's version 2 exports use it without a definition.
+_RCCX = "H(2) T(2) CNOT(1,2) Tdg(2) CNOT(0,2) T(2) CNOT(1,2) Tdg(2) H(2)"
 
 
 class Control(NamedTuple):
@@ -44,22 +43,17 @@ class Step(NamedTuple):
     base: Gate | Phase
     modifiers: tuple[Control | None, ...] = ()
 
-    def inverse(self) -> "Step":
-        """The step under `inv`."""
-        twice = self.modifiers[-1:] == (None,)
-        return Step(self.base, self.modifiers[:-1] if twice else (*self.modifiers, None))
-
-    def controlled(self, control: Control) -> "Step":
-        """The step under a control."""
-        if isinstance(self.base, Phase) and self.base.disputed:
+    def under(self, modifier: Control | None) -> "Step":
+        """The step under one more modifier."""
+        if modifier and isinstance(self.base, Phase) and self.base.disputed:
             raise InputError(
                 f"Controlling {self.base.disputed} shows its global phase, on which Qiskit and "
                 "OpenQASM disagree. Write cu(theta, phi, lambda, 0) for Qiskit's gate, or U, u2 or "
                 "u3 in a file that starts with 'OPENQASM 3.0;' for the specification's."
             )
-        modifiers = (*self.modifiers, control)
-        if sum(len(modifier.wires) for modifier in modifiers if modifier) >= MAX_PIXELS:
-            raise InputError(f"A gate has over {MAX_PIXELS - 1} controls. Use fewer.")
+        modifiers = (*self.modifiers, modifier)
+        if sum(len(control.wires) if control else 1 for control in modifiers) > MAX_MODIFIERS:
+            raise InputError(f"A gate has over {MAX_MODIFIERS} controls and inversions. Use fewer.")
         return Step(self.base, modifiers)
 
     def gates(self, label: str) -> Circuit:
@@ -82,11 +76,23 @@ class Step(NamedTuple):
 
 def standard_gate(name: str, angles: list[float], wires: list[int], version: int) -> list[Step]:
     """The steps that equal a standard gate, its global phase included."""
+
+    def require(angle_count: int, wire_count: int) -> None:
+        if (len(angles), len(wires)) != (angle_count, wire_count):
+            raise InputError(
+                f"{name} takes {angle_count} angle(s) and {wire_count} qubit(s). Give it those."
+            )
+
+    if name == "u0":  # A wait, whose argument is a duration.
+        require(1, 1)
+        return [Step(make_gate("I", wires))]
+    if name == "rccx":
+        require(0, 3)
+        gates = parse_circuits(_RCCX)[0]
+        return [Step(make_gate(gate.name, [wires[i] for i in gate.wires])) for gate in gates]
     if name in _CONTROLLED:
         base, controls = _CONTROLLED[name]
-        shape = (4 if name == "cu" else 3 if base == "U3" else 0), controls + 1
-        if (len(angles), len(wires)) != shape:
-            raise InputError(f"{name} takes {shape[0]} angle(s) and {shape[1]} qubits. Give those.")
+        require(4 if name == "cu" else 3 if base == "U3" else 0, controls + 1)
         steps = [Step(make_gate("PhaseShift", wires[:1], angles[3:]))] if name == "cu" else []
         control = Control(tuple(wires[:-1]))
         return [*steps, Step(make_gate(base, wires[-1:], angles[:3]), (control,))]

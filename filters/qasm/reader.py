@@ -1,5 +1,6 @@
 """The statements of an OpenQASM file, carried out as they are read."""
 
+import math
 import re
 from collections import ChainMap
 from functools import cache
@@ -9,7 +10,7 @@ from filters.errors import InputError
 from filters.files import read_text
 from filters.gates import Circuit, Gate
 from filters.qasm.arithmetic import CONSTANTS, TYPES, Arithmetic, convert
-from filters.qasm.library import DEFINITIONS, Control, Phase, Step, standard_gate
+from filters.qasm.library import Control, Phase, Step, standard_gate
 from filters.qasm.tokens import END, QasmSyntaxError, Token, Tokens
 from filters.text import MAX_GATES
 
@@ -68,6 +69,7 @@ class _Reader:
         self.qubits: dict[str, range] = {}
         self.qubit_count = self.gate_count = 0
         self.definitions: dict[str, list[Token]] = {}
+        self.cnot_names: set[str] = set()
         self.declared: set[str] = set()
         self.measured: set[int] = set()
         self.steps: list[Step] = []
@@ -121,7 +123,7 @@ class _Reader:
             raise InputError(f"The gate {name} is defined twice. Rename one.")
         definition = self.tokens.through("{", "}")
         if _CNOT_DEFINITION.fullmatch(" ".join([name, *(text for text, _ in definition)])):
-            definition = _tokens("c, t { cu3(pi, 0, pi) c, t; }")
+            self.cnot_names.add(name)
         self.definitions[name] = definition
 
     def declare(self, kind: str) -> None:
@@ -236,26 +238,33 @@ class _Reader:
             if kind.endswith("ctrl"):
                 control = Control(tuple(wires[first_target - count : first_target]), kind == "ctrl")
                 first_target -= count
-                steps, count = [step.controlled(control) for step in steps], 1
+                steps, count = [step.under(control) for step in steps], 1
             elif count < 0:
-                steps = [step.inverse() for step in reversed(steps)]
+                steps = [step.under(None) for step in reversed(steps)]
             self.count_gates(gates_before + (self.gate_count - gates_before) * abs(count))
             self.tokens.spend(len(steps) * max(1, abs(count)))
             self.steps[first_step:] = steps * abs(count)
 
     def gate(self, name: str, angles: list[float], wires: list[int]) -> None:
         """Add the steps of a defined or standard gate."""
-        if name in self.definitions or name in DEFINITIONS:
-            with self.tokens.replay(self.definitions.get(name) or _tokens(DEFINITIONS[name])):
+        if name in self.cnot_names and not angles:
+            self.add_standard("cu3", [math.pi, 0, math.pi], wires)
+        elif name in self.definitions:
+            with self.tokens.replay(self.definitions[name]):
                 self.expand(name, angles, wires)
         elif name == "gphase":
             if len(angles) != 1:
                 raise InputError(f"gphase has {len(angles)} angles. Give it one.")
             self.steps.append(Step(Phase(angles[0])))
         else:
-            self.count_gates(self.gate_count + 1)
-            # Only a control shows which version's phases are meant, and only version 3 has those.
-            self.steps += standard_gate(name, angles, wires, self.arithmetic.version or 3)
+            self.add_standard(name, angles, wires)
+
+    def add_standard(self, name: str, angles: list[float], wires: list[int]) -> None:
+        """Add the steps of a standard gate."""
+        # The version's phases matter only under `ctrl`, which shows that a file is version 3.
+        steps = standard_gate(name, angles, wires, self.arithmetic.version or 3)
+        self.count_gates(self.gate_count + sum(isinstance(step.base, Gate) for step in steps))
+        self.steps += steps
 
     def expand(self, name: str, angles: list[float], wires: list[int]) -> None:
         """Read a definition from after its name, with these values for its arguments."""
@@ -278,10 +287,3 @@ class _Reader:
         self.gate_count = total
         if total > MAX_GATES:
             raise InputError(_TOO_MANY_GATES)
-
-
-def _tokens(definition: str) -> list[Token]:
-    """The tokens of a definition that is written in this package."""
-    tokens = Tokens(definition)
-    tokens.take()
-    return tokens.through("{", "}")

@@ -127,7 +127,8 @@ def assert_equal_up_to_phase(circuit, factors, text=""):
 def call(rng, gates, name, modifiers, qubits):
     """A call's text and its (matrix, wires) pair, or None if it needs more qubits."""
     count, matrix_of = gates[name]
-    angles = [round(rng.uniform(-7, 7), 3) for _ in range(count)]
+    # Under several controls, PennyLane rounds a rotation within 0.01 of a full turn to that turn.
+    angles = [round(rng.uniform(-6, 6), 3) for _ in range(count)]
     matrix = matrix_of(*angles)
     for modifier in reversed(modifiers):
         matrix = MODIFIERS[modifier](matrix)
@@ -179,7 +180,7 @@ def test_random_programs_with_definitions(read, seed):
 
 
 def test_the_cnot_that_qiskit_defines_without_includes(read):
-    template = "OPENQASM 3; gate {0} c, t {{ ctrl @ U(pi, 0, pi) c, t; }} {0} $0, $1;"
+    template = "gate {0} c, t {{ ctrl @ U(pi, 0, pi) c, t; }} gate cu3 a {{ }} {0} $0, $1;"
     assert_equal_up_to_phase(read(template.format("cx")), [(ctrl(X), [0, 1])])
     assert_equal_up_to_phase(read(template.format("mine")), [(ctrl(1j * X), [0, 1])])
 
@@ -294,12 +295,13 @@ PAST_A_LIMIT = {
     "30 MB of gates": ("h q[0];\n" * 3_750_000, GATES),
     "power of a power": ("pow(10000) @ " * 3 + "x q[0];", GATES),
     "power of a phase": ("pow(10000) @ " * 3 + "gphase(1);", TOKENS),
-    "many modifiers": ("inv @ " * 1000 + "pow(10000) @ x q[0];", TOKENS),
+    "many modifiers": ("pow(1) @ " * 1000 + "pow(10000) @ x q[0];", TOKENS),
     "decomposition": ("pow(9000) @ negctrl @ h q[0], q[1];", GATES),
     "huge power": ("pow(10**9) @ x q[0];", "pow is 1e.09. Use a whole number from -10,000"),
     "huge register": ("qubit[10**12] r;", "size of qubit is 1e.12"),
     "many qubits": ("qubit[1000] a; qubit[1000] b;", "2005 qubits are too many"),
     "many controls": (f"ctrl(30) @ h {', '.join(f'${i}' for i in range(31))};", "controls"),
+    "many inversions": ("inv @ " * 1000 + "s q[0];", "over 24 controls and inversions"),
     "huge width": ("int[10**12] n = 1;", "size of int"),
     "tower": ("rx(9**9**9) q[0];", "not a finite real number"),
     "integer overflow": ("rx(2**64) q[0];", r"does not fit in int\[64\]"),
@@ -366,11 +368,11 @@ def test_bad_input_is_named(read, text, message):
 
 
 def test_a_damaged_file_is_read_or_refused_without_a_crash(read):
-    words = """OPENQASM 3 ; const angle [ 4 ] t = pi / 2 ; qubit [ 2 ] q ; bit c ;
+    text = """OPENQASM 3 ; const angle [ 4 ] t = pi / 2 ; qubit [ 2 ] q ; bit c ;
         gate g ( x ) a { u2 ( x ** 2 , - sin ( t ) ) a ; gphase ( 1 % 2 ) ; }
-        pow ( 2 ) @ ctrl @ g ( 1.5 ) q [ 0 ] , $1 ; barrier q ; c = measure q [ 0 ] ;""".split()
-    rng, refused = random.Random(0), 0
-    assert read(" ".join(words))
+        pow ( 2 ) @ ctrl @ g ( 1.5 ) q [ 0 ] , $1 ; barrier q ; c = measure q [ 0 ] ;"""
+    rng, words, refused = random.Random(0), text.split(), 0
+    assert read(text)
     for _ in range(300):
         damaged = list(words)
         damaged[rng.randrange(len(words))] = rng.choice(["", "0", *words])
