@@ -61,7 +61,7 @@ def _multiples(value: float, unit: float, rounding: Callable[[float], int]) -> i
 
 def convert(value: float, kind: str, bits: int | None) -> float:
     """A value as the type `kind[bits]` holds it."""
-    bits = bits or (1 if kind == "bit" else _INTEGER_BITS)
+    bits = min(bits or (1 if kind == "bit" else _INTEGER_BITS), _INTEGER_BITS)
     if kind == "angle":
         return Angle.of(value, bits)
     if kind == "bool":

@@ -303,6 +303,7 @@ PAST_A_LIMIT = {
     "many controls": (f"ctrl(30) @ h {', '.join(f'${i}' for i in range(31))};", "controls"),
     "many inversions": ("inv @ " * 1000 + "s q[0];", "over 24 controls and inversions"),
     "huge width": ("int[10**12] n = 1;", "size of int"),
+    "wide integer": ("int[1000] n = 1e30;", r"does not fit in int\[64\]"),
     "tower": ("rx(9**9**9) q[0];", "not a finite real number"),
     "integer overflow": ("rx(2**64) q[0];", r"does not fit in int\[64\]"),
     "float overflow": ("rx(1e308*10) q[0];", "too large"),
