@@ -49,7 +49,12 @@ class FileFunction:
     @cached_property
     def __wrapped__(self) -> Callable[..., Any]:
         """The function itself, under the name that `inspect.signature` follows."""
-        members = self._run()
+        imported = len(sys.modules)
+        members, drew = self._run()
+        if drew and len(sys.modules) > imported:
+            # Libraries draw numbers too, but only in a process that has not imported them yet.
+            self._modules.clear()
+            members, _ = self._run()
         function: Callable[..., Any] | None = members.get(self.name)
         if not callable(function):
             names = [
@@ -93,7 +98,8 @@ class FileFunction:
     def _modules(self) -> dict[str, types.ModuleType]:
         return {}
 
-    def _run(self) -> dict[str, Any]:
+    def _run(self) -> tuple[dict[str, Any], bool]:
+        """Returns what the file defines, and whether the global generators were drawn from."""
         # Dataclasses look their module up by name.
         module = types.ModuleType(f"_qpf_user_{digest(self.source)}")
         module.__file__ = self.path
@@ -101,7 +107,9 @@ class FileFunction:
         importlib.invalidate_caches()
         try:
             with self.importing(), seeded(self.seed):
+                before = _random_state()
                 exec(compile(self.source, self.path, "exec", dont_inherit=True), vars(module))
+                return vars(module), _random_state() != before
         except InputError:
             raise
         except (Exception, SystemExit) as error:
@@ -109,7 +117,6 @@ class FileFunction:
                 f"Running {self.path} raised {type(error).__name__}: {error}. Fix the file, and "
                 "keep script code under `if __name__ == '__main__':`."
             ) from error
-        return vars(module)
 
 
 def load_function(reference: str) -> FileFunction:
@@ -144,6 +151,11 @@ def seeded(seed: int) -> Iterator[None]:
     finally:
         random.setstate(states[0])
         np.random.set_state(states[1])  # noqa: NPY002
+
+
+def _random_state() -> object:
+    """Of both global generators, in a form that can be compared."""
+    return random.getstate(), [np.asarray(part).tolist() for part in np.random.get_state()]  # noqa: NPY002
 
 
 def _lies_in(module: types.ModuleType, folder: Path) -> bool:

@@ -134,7 +134,7 @@ def _named_gates(operations: Iterable[Any], label: str) -> Iterator[Gate]:
             yield make_gate(name + INVERSE * inverse, map(int, base.wires), angles)
         elif operation.has_decomposition and not isinstance(base, qml.operation.StatePrepBase):
             with qml.QueuingManager.stop_recording():
-                steps = operation.decomposition()
+                steps = _decomposition(operation)
             yield from _named_gates(steps, label)
         else:
             raise InputError(
@@ -142,3 +142,16 @@ def _named_gates(operations: Iterable[Any], label: str) -> Iterator[Gate]:
                 "Use unitary gates, the noise setting for noise, and a function of the pixels to "
                 "prepare a state."
             )
+
+
+def _decomposition(operation: Any) -> list[Any]:
+    """PennyLane's decomposition, except where it would round a rotation to a full turn."""
+    import pennylane as qml
+
+    if isinstance(operation, qml.ops.Controlled) and len(operation.control_wires) > 1:
+        base = operation.base
+        matrix = base.matrix() if len(base.wires) == 1 and base.has_matrix else np.eye(2)
+        if 1e-12 < np.abs(matrix + np.eye(2)).max() < 0.01:
+            factors = qml.RZ(2 * np.pi, base.wires), qml.QubitUnitary(-matrix, base.wires)
+            return [qml.ctrl(f, operation.control_wires, operation.control_values) for f in factors]
+    return list(operation.decomposition())

@@ -9,16 +9,28 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from filters.errors import InputError
     from sweep.api import plan, run, status
+    from sweep.errors import RayFailed
     from sweep.ranking import rank
     from sweep.report import write_report
     from sweep.trained.exporting import export
     from sweep.trained.verifying import verify
 
 __version__ = "0.2.0"
-__all__ = ["InputError", "export", "plan", "rank", "run", "status", "verify", "write_report"]
+__all__ = [
+    "InputError",
+    "RayFailed",
+    "export",
+    "plan",
+    "rank",
+    "run",
+    "status",
+    "verify",
+    "write_report",
+]
 
 _HOMES = {
     "InputError": "filters.errors",
+    "RayFailed": "sweep.errors",
     "export": "sweep.trained.exporting",
     "plan": "sweep.api",
     "rank": "sweep.ranking",

@@ -131,11 +131,13 @@ def _recorded_trials(
 ) -> dict[str, pa.Array]:
     """Each setting's trials as this very sweep planned them before, without importing PennyLane.
 
-    Empty if the sweep is new, or if its filters come from files or objects that may have changed.
+    Empty if the sweep is new, or if it uses files or objects that may have changed.
     """
-    if not all(isinstance(f, str) and not filters.names_file(f) for f in options.filter) or (
-        options.space and not is_built_in(options.space)
-    ):
+    texts = all(
+        isinstance(item, str) and not filters.names_file(item)
+        for item in (*options.filter, options.model)
+    )
+    if not texts or (options.space and not is_built_in(options.space)):
         return {}
     plans = folder.plans.read(["setting_id", "trial_ids"], sweep_id=[sweep_id])
     found = dict(zip(plans["setting_id"].to_pylist(), plans["trial_ids"], strict=True))

@@ -1,10 +1,13 @@
 import subprocess
+import sys
 
 import numpy as np
+import pyarrow.parquet as pq
 import pytest
 
 from faults.processes import QPF
 from sweep import data
+from sweep.cli import main
 from sweep.training import backend
 
 
@@ -48,5 +51,47 @@ def qpf():
     def run(*arguments, **options):
         command = [*QPF, *map(str, arguments)]
         return subprocess.run(command, capture_output=True, text=True, check=False, **options)
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def damage_column():
+    """Inverts the last bytes of one column's data in a Parquet file. The footer stays whole."""
+
+    def damage(path, name):
+        group = pq.read_metadata(path).row_group(0)
+        chunks = map(group.column, range(group.num_columns))
+        chunk = next(one for one in chunks if one.path_in_schema.partition(".")[0] == name)
+        start = chunk.dictionary_page_offset or chunk.data_page_offset
+        content = bytearray(path.read_bytes())
+        for place in range(-2, 0):
+            content[start + chunk.total_compressed_size + place] ^= 0xFF
+        path.write_bytes(content)
+
+    return damage
+
+
+@pytest.fixture
+def jobs(monkeypatch):
+    """Every job that is trained in this process."""
+    from sweep.training.trainer import Trainer
+
+    seen, run = [], Trainer.run
+    monkeypatch.setattr(
+        Trainer, "run", lambda s, job, *data: seen.append(job) or run(s, job, *data)
+    )
+    return seen
+
+
+@pytest.fixture
+def command(monkeypatch, capsys):
+    """Runs the command in this process, and returns its exit code, output and messages."""
+
+    def run(*words):
+        monkeypatch.setattr(sys, "argv", ["qpf", *map(str, words)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return stop.value.code, *capsys.readouterr()
 
     return run

@@ -93,7 +93,7 @@ def commands(mnist: str, scratch: Path) -> Iterator[list[str]]:
 
 
 def main() -> None:
-    names = [*cases("", "", Path()), "filtering", "commands", "scale"]
+    names = [*cases("", "", Path()), "filtering", "commands", "scale", "parts"]
     parser = argparse.ArgumentParser(prog="scripts/benchmark", description=__doc__)
     parser.add_argument("rows", nargs="*", help=f"all, or any of {', '.join(names)}")
     parser.add_argument("--mnist", default="mnist", help="full MNIST, as for --data")
@@ -119,6 +119,8 @@ def main() -> None:
             table("Command | Seconds | Peak GB", commands(given.mnist, scratch))
         if "scale" in wanted:
             table("At scale | Seconds | Peak GB", scale.rows(scratch))
+        if "parts" in wanted:
+            table("Many parts | Seconds | Peak GB", scale.many_parts(scratch))
     if "filtering" in wanted:
         table(
             "Filter | Peer | First call, s | Median call, s | Peer, s | Ratio",

@@ -49,12 +49,22 @@ def hang_worker(trial: Trial) -> None:
     _disturb_worker(trial, signal.SIGSTOP, "--timeout", 8)
 
 
-def kill_own_node(trial: Trial) -> None:
+def _kill_ray_process(trial: Trial, name: str) -> None:
     with trial.running() as session:
-        trial.wait_into_training(session)
-        session.members("raylet")[0].kill()
-        session.finish()
+        trial.wait_for_file("checkpoints", session)
+        time.sleep(trial.random.uniform(0, 0.5))
+        session.members(name)[0].kill()
+        assert session.finish(30) == 3, session.output()
+        assert session.output().splitlines()[-1].startswith("Error: Ray's"), session.output()
     trial.resume()
+
+
+def kill_raylet(trial: Trial) -> None:
+    _kill_ray_process(trial, "raylet")
+
+
+def kill_head(trial: Trial) -> None:
+    _kill_ray_process(trial, "gcs_server")
 
 
 def kill_cluster_node(trial: Trial) -> None:
@@ -127,7 +137,8 @@ KINDS: dict[str, Callable[[Trial], None]] = {
         stop_by_signal,
         kill_worker,
         hang_worker,
-        kill_own_node,
+        kill_raylet,
+        kill_head,
         kill_cluster_node,
         fill_disk,
         truncate_part,

@@ -16,6 +16,7 @@ import sweep
 from filters.errors import InputError
 from sweep import messages
 from sweep.cli.flags import EachFlagOnce, with_options
+from sweep.errors import RayFailed
 from sweep.options import VIEW, Options, flags
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
@@ -45,9 +46,9 @@ def run_command() -> None:
     try:
         with messages.speaking():
             app(prog_name="qpf")
-    except InputError as error:
+    except (InputError, RayFailed) as error:
         print(f"Error: {error}", file=sys.stderr)
-        sys.exit(2)
+        sys.exit(3 if isinstance(error, RayFailed) else 2)
 
 
 def _version(wanted: bool) -> None:

@@ -18,7 +18,7 @@ _ENOUGH_BANK_BYTES = {"cpu": 3 << 30, "gpu": 7 << 30}
 """More than this buys no speed, so it is only used when a single filter needs it."""
 _WINDOW = 4096
 
-BYTES_PER_WEIGHT = 4 * 16
+BYTES_PER_WEIGHT = 4 * 18
 """The weight, its moments and gradient, and their copies on the way into a checkpoint."""
 
 # Rough times on one core, in units of one multiply-add of a wide product.

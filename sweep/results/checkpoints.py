@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from sweep.results import files, partfile
@@ -15,7 +16,7 @@ from sweep.training.jobs import Job, State
 log = logging.getLogger(__name__)
 
 _SCHEMA = pa.schema({"training_id": pa.string(), "epoch": pa.int64(), "state": pa.large_binary()})
-_PIECE_BYTES = 256 << 20
+_PIECE_BYTES = 32 << 20
 """A Parquet value holds under 2 GiB, so a larger state than this takes several rows, in order."""
 
 
@@ -56,14 +57,8 @@ class Checkpoints:
         return replace(job, start=found[0].epoch, states=tuple(found))
 
     def save(self, states: Mapping[str, State]) -> None:
-        rows = [
-            (key, state.epoch, state.packed[start : start + _PIECE_BYTES])
-            for key, state in states.items()
-            for start in range(0, len(state.packed), _PIECE_BYTES)
-        ]
-        table = pa.table(list(map(list, zip(*rows, strict=True))), schema=_SCHEMA)
-        plain = {"compression": "none", "use_dictionary": False, "write_statistics": False}
-        with partfile.staged(self._root, table, **plain) as (staged, name):
+        table = pa.concat_tables(_pieces(key, state) for key, state in states.items())
+        with partfile.staged(self._root, table, compression="none") as (staged, name):
             files.replace(staged, path := self._path / name)
         self._uses[path] += len(states)
         self.drop(states)
@@ -93,3 +88,11 @@ class Checkpoints:
         except partfile.Damaged:
             files.set_aside(path)
         return []
+
+
+def _pieces(training: str, state: State) -> pa.Table:
+    """A state's rows, which share its memory."""
+    bounds = np.append(np.arange(0, len(state.packed), _PIECE_BYTES), len(state.packed))
+    count, buffers = len(bounds) - 1, [None, pa.py_buffer(bounds), pa.py_buffer(state.packed)]
+    pieces = pa.Array.from_buffers(pa.large_binary(), count, buffers)
+    return pa.table([[training] * count, [state.epoch] * count, pieces], schema=_SCHEMA)

@@ -24,6 +24,7 @@ _NAME = re.compile(r"part-\d+-(?P<length>\d+)-(?P<hash>[0-9a-f]{16})\.parquet")
 _PAUSES_S = (0.05, 0.5)
 """Between the attempts to read a file."""
 _SAFE_PAGE_BYTES = 1 << 30
+_LARGE_ROW_BYTES = 16 << 10
 
 
 class Damaged(Exception):
@@ -37,11 +38,13 @@ class Unreadable(InputError):
 @contextlib.contextmanager
 def staged(root: Path, table: pa.Table, **options: Any) -> Iterator[tuple[Path, str]]:
     """Yields a temporary file in `root` that holds `table`, and the name that it should get."""
-    # A page holds 2 GiB at most, and the writer ends a page only between batches of values.
-    batch = 1 if table.nbytes > _SAFE_PAGE_BYTES else None
+    if table.nbytes > min(_SAFE_PAGE_BYTES, _LARGE_ROW_BYTES * len(table)):
+        # A page holds 2 GiB at most, and the writer ends one only between batches of values. A
+        # dictionary and statistics would each copy the large values.
+        options |= {"write_batch_size": 1, "use_dictionary": False, "write_statistics": False}
 
     def write(file: BinaryIO) -> None:
-        pq.write_table(table, file, write_page_checksum=True, write_batch_size=batch, **options)
+        pq.write_table(table, file, write_page_checksum=True, **options)
 
     with files.staged(root, write) as path:
         yield path, name_for(path, time.time_ns() // 1000)

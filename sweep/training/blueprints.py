@@ -103,7 +103,7 @@ def _blueprint(model: Any, shape: Shape) -> Blueprint:
     # `Model.layers` leaves out the layers that a custom layer holds.
     layers = model._flatten_layers()
     configs = [(type(layer).__name__, layer.trainable, _config(layer)) for layer in layers]
-    structure = digest(_unnamed(configs), [(v.shape, v.trainable) for v in model.weights])
+    structure = digest(configs, [(v.shape, v.trainable) for v in model.weights])
     measures = [_measure(variable.numpy()) for variable in model.weights]
     if code := describe_code(layers):
         images = np.random.default_rng(0).uniform(-1, 1, (4, *shape)).astype(np.float32)
@@ -116,31 +116,33 @@ def _blueprint(model: Any, shape: Shape) -> Blueprint:
 
 
 def _config(layer: Any) -> Any:
-    """Plain values, or None for a layer that Keras cannot serialise."""
+    """Plain values without names, or None for a layer that Keras cannot serialise."""
     try:
         config = keras.saving.serialize_keras_object(layer.get_config())
-        return json.loads(json.dumps(config))
+        return json.loads(json.dumps(config, sort_keys=True), object_hook=_unnamed)
     except (NotImplementedError, TypeError, ValueError):
         return None
 
 
-def _unnamed(configs: Any) -> Any:
-    """With a number in place of each name, since Keras names layers by how many it has made."""
-    numbers: dict[str, int] = {}
+def _unnamed(entries: dict[str, Any]) -> dict[str, Any]:
+    """Keras names layers by how many it has made, so a model's wiring gets numbers instead."""
+    if "output_layers" in entries:
+        numbers = {layer.pop("name"): place for place, layer in enumerate(entries["layers"])}
+        for layer in entries["layers"]:
+            layer["inbound_nodes"] = _numbered(layer["inbound_nodes"], numbers)
+        for key in ("input_layers", "output_layers"):
+            entries[key] = _numbered(entries[key], numbers)
+    # A layer of a wired model keeps its name until that model is reached.
+    dropped = _UNSTABLE_KEYS if "inbound_nodes" in entries else (*_UNSTABLE_KEYS, "name")
+    return {key: value for key, value in entries.items() if key not in dropped}
 
-    def without_unstable(entries: dict[str, Any]) -> dict[str, Any]:
-        if isinstance(name := entries.get("name"), str):
-            numbers.setdefault(name, len(numbers))
-        return {key: value for key, value in entries.items() if key not in _UNSTABLE_KEYS}
 
-    def numbered(value: Any) -> Any:
-        if isinstance(value, dict):
-            return sorted((key, numbered(item)) for key, item in value.items())
-        if isinstance(value, list):
-            return list(map(numbered, value))
-        return ("name", numbers[value]) if isinstance(value, str) and value in numbers else value
-
-    return numbered(json.loads(json.dumps(configs), object_hook=without_unstable))
+def _numbered(value: Any, numbers: dict[str, int]) -> Any:
+    if isinstance(value, dict):
+        return {key: _numbered(item, numbers) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_numbered(item, numbers) for item in value]
+    return numbers.get(value, value)
 
 
 def _measure(array: Any) -> tuple[float, float]:

@@ -1,5 +1,6 @@
 """A pool of Ray actors that follows the cluster's size and replaces workers that die or hang."""
 
+import contextlib
 import itertools
 import logging
 import math
@@ -8,7 +9,7 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import ray
 from ray.exceptions import RayError
@@ -16,12 +17,14 @@ from ray.exceptions import RayError
 import sweep
 from filters.errors import InputError
 from sweep.data import Dataset
-from sweep.messages import raise_if_stopped
+from sweep.errors import RayFailed
+from sweep.messages import Stopped, raise_if_stopped
 from sweep.options import Options
 from sweep.planning.cohorts import Capacity
 from sweep.training import backend
 from sweep.training.jobs import Ended, Event, Job
 from sweep.workers import actor, allocation
+from sweep.workers.health import Health
 from sweep.workers.pool import Failed, capacity_of, no_gpu_error
 
 log = logging.getLogger(__name__)
@@ -32,6 +35,15 @@ _SLOW_START_S = 60
 _MOST_FAILED_STARTS = 3
 _SINGLES_PER_LIFE = 25
 """Keras leaks with every model that it builds, so a worker is replaced after this many."""
+
+
+class _Node(NamedTuple):
+    units: float
+    """CPUs or GPUs."""
+    memory: float
+    """The bytes that Ray may hand out there."""
+    budget: float
+    """The bytes that the workers may use there."""
 
 
 @dataclass
@@ -53,7 +65,7 @@ class RayPool:
     def __init__(self, options: Options, datasets: list[Dataset], most: int, private: bool) -> None:
         """Starts up to `most` workers. A `private` Ray is on this machine, and ours alone."""
         self._options, self._most, self._private = options, most, private
-        self._datasets = datasets
+        self._datasets, self._health = datasets, Health(private)
         self._timeout = options.timeout
         self._gpu = options.device != "cpu" and ray.cluster_resources().get("GPU", 0) >= 1
         if options.device == "gpu" and not self._gpu:
@@ -63,14 +75,17 @@ class RayPool:
         self._slots: dict[int, _Slot] = {}
         self._numbers = itertools.count()
         self._device: backend.Device | None = None
-        self._failed_starts = self._model_bytes = 0
+        self._failed_starts = self._model_bytes = self._reserved = 0
         self._resized = 0.0
         self._resize()
+        self._health.check_raylet()
         self._data = {d.digest: (ray.put(d.images), ray.put(d.labels)) for d in datasets}
 
     def close(self) -> None:
-        for number in list(self._slots):
-            self._remove(number)
+        """End the workers, unless they have ended with Ray."""
+        with contextlib.suppress(RayFailed, Stopped):
+            for number in [] if self._health.failed else list(self._slots):
+                self._remove(number)
 
     def make_room(self, model_bytes: int) -> None:
         """Keep only as many workers as can each hold a training that needs `model_bytes`."""
@@ -79,16 +94,20 @@ class RayPool:
             most, _ = allocation.local_share(self._options, self._datasets, self._most, model_bytes)
         else:
             each = allocation.WORKER_BYTES + model_bytes
-            sizes = [size for size, _ in self._nodes()]
-            if sizes and each > max(sizes):
+            nodes = self._nodes()
+            if nodes and each > (largest := max(node.budget for node in nodes)):
                 raise InputError(
                     f"One training needs {each / 1e9:.1f} GB of memory, but the largest node has "
-                    f"{max(sizes) / 1e9:.1f} GB. Use a smaller model or --batch-size."
+                    f"{largest / 1e9:.1f} GB. Use a smaller model or --batch-size."
                 )
-            return
-        if most < self._wanted:
-            # Started anew, so that they share out the cores that the others leave.
-            self._most = most
+            if all(each * node.units <= node.budget for node in nodes):
+                return
+            # Ray counts reservations against its own figure for a node, and not against --memory.
+            self._reserved = max(int(each * n.memory / n.budget) for n in nodes if each <= n.budget)
+            most = sum(int(node.memory // self._reserved) for node in nodes)
+        if most < self._wanted or self._reserved:
+            # Started anew, with their reservation or with the cores that the others leave.
+            self._most = min(self._most, most)
             self.close()
             self._resize()
 
@@ -106,6 +125,7 @@ class RayPool:
         return {number: slot.job for number, slot in self._slots.items() if slot.awaited is None}
 
     def submit(self, worker: int, job: Job) -> None:
+        self._health.check_raylet()
         slot = self._slots[worker]
         slot.awaited = slot.handle.run.remote(job, *self._data[job.trainings[0].data_id])
         slot.job, slot.heard = job, time.monotonic()
@@ -142,6 +162,7 @@ class RayPool:
             # If it was only slow, the next attempt has time enough.
             self._timeout = min(2 * self._timeout, 8 * self._options.timeout)
             return Failed(f"The worker finished no epoch in {silence:.0f} s.", worker_lost=True)
+        self._health.check_raylet()
         try:
             event: Event | Failed = ray.get(next(slot.awaited))
         except RayError as error:
@@ -191,6 +212,7 @@ class RayPool:
 
     def _resize(self) -> None:
         """Start a worker for each core or GPU that has none, on nodes old and new."""
+        self._health.check_head()
         self._resized = time.monotonic()
         units = int(ray.cluster_resources().get("GPU" if self._gpu else "CPU", 0))
         wanted = min(self._most, units if self._gpu else self._options.workers or max(units, 1))
@@ -200,11 +222,12 @@ class RayPool:
         folders = [str(Path.cwd()), str(Path(sys.argv[0]).resolve().parent)]
         for _ in range(wanted - len(self._slots)):
             needs = {"num_cpus": 0, "num_gpus": 1} if self._gpu else {"num_cpus": 1}
-            handle = self._class.options(**needs).remote()
+            handle = self._class.options(**needs, memory=self._reserved or None).remote()
             start = handle.start.remote(folders, backend.chosen_name(), threads, self._gpu)
             self._slots[next(self._numbers)] = _Slot(handle, start)
 
     def _remove(self, number: int) -> None:
+        self._health.check_head()
         ray.kill(self._slots.pop(number).handle)
         self._resized = 0.0
 
@@ -212,14 +235,16 @@ class RayPool:
         if self._private:
             share = (self._options, self._datasets, self._wanted, self._model_bytes)
             return allocation.local_share(*share)[1]
-        least = min(size / workers for size, workers in self._nodes())
-        return max(int(least) - allocation.WORKER_BYTES, allocation.LEAST_WORKING_BYTES)
+        least = min(node.budget / node.units for node in self._nodes())
+        spare = int(least) - allocation.WORKER_BYTES
+        return max(spare, self._model_bytes + allocation.LEAST_WORKING_BYTES)
 
-    def _nodes(self) -> list[tuple[float, float]]:
-        """The memory of each node that can take a worker, and how many workers it can take."""
+    def _nodes(self) -> list[_Node]:
+        """Those that can take a worker."""
+        self._health.check_head()
         unit = "GPU" if self._gpu else "CPU"
         nodes = [n["Resources"] for n in ray.nodes() if n["Alive"] and n["Resources"].get(unit)]
-        return [(self._options.memory or node["memory"], node[unit]) for node in nodes]
+        return [_Node(n[unit], n["memory"], self._options.memory or n["memory"]) for n in nodes]
 
 
 def _last_line(error: BaseException) -> str:

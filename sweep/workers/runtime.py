@@ -13,6 +13,7 @@ from typing import Any
 from unittest import mock
 
 from filters.errors import InputError
+from sweep.errors import RayFailed
 from sweep.workers import janitor, scratch
 
 _QUIET = {
@@ -73,7 +74,14 @@ def private(cores: int, gpus: bool, data_bytes: int) -> Iterator[None]:
             _temp_dir=str(folder / "r"),
         )
         with _environment({janitor.MARK: str(folder)}):
-            run.enter_context(local)
+            try:
+                run.enter_context(local)
+            except Exception as error:
+                cause = str(error).strip().partition("\n")[0][:300].rstrip(".")
+                raise RayFailed(
+                    f"Ray could not start: {cause}. Try again, or train in this process with "
+                    "--workers 0."
+                ) from error
         yield
 
 
@@ -104,12 +112,14 @@ def joined(address: str) -> Iterator[None]:
 @contextlib.contextmanager
 def _connected(**options: Any) -> Iterator[None]:
     import ray
-    from ray._private import ray_constants
+    from ray._private import ray_constants, worker
 
     hook = sys.excepthook
     try:
         with (
             mock.patch.object(ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False),
+            # It would print Ray's reports of dead processes, with their logs, among our results.
+            mock.patch.object(worker, "listen_error_messages", lambda *_: None),
             warnings.catch_warnings(action="ignore", category=FutureWarning),
         ):
             ray.init(logging_level=logging.CRITICAL, log_to_driver=False, **options)

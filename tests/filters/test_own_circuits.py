@@ -1,6 +1,5 @@
 """Users' PennyLane functions, Python files and OpenQASM files."""
 
-
 import cloudpickle
 import numpy as np
 import pennylane as qml
@@ -195,7 +194,7 @@ def test_qasm_controlled_gates_keep_their_phases(tmp_path):
         ("hh q[0];", "line 3: Unknown gate 'hh'"),
         ("h q[4];", "line 3: q has 4"),
         ("rx(theta) q[0];", "line 3: 'theta' has no known value"),
-        ("reset q[0];", "line 3: QuantumReset"),
+        ("reset q[0];", "line 3: 'reset' has no place"),
         ("measure q -> c; h q[0];", "follows a measurement"),
     ],
 )

@@ -127,8 +127,7 @@ def assert_equal_up_to_phase(circuit, factors, text=""):
 def call(rng, gates, name, modifiers, qubits):
     """A call's text and its (matrix, wires) pair, or None if it needs more qubits."""
     count, matrix_of = gates[name]
-    # Under several controls, PennyLane rounds a rotation within 0.01 of a full turn to that turn.
-    angles = [round(rng.uniform(-6, 6), 3) for _ in range(count)]
+    angles = [round(rng.uniform(-7, 7), 3) for _ in range(count)]
     matrix = matrix_of(*angles)
     for modifier in reversed(modifiers):
         matrix = MODIFIERS[modifier](matrix)

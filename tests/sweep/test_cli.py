@@ -3,7 +3,6 @@ import gzip
 import json
 import os
 import signal
-import sys
 
 import numpy as np
 import pytest
@@ -11,21 +10,7 @@ import pytest
 import filters
 import sweep
 from sweep import applying, running
-from sweep.cli import main
-from sweep.options import arguments
-
-
-@pytest.fixture
-def command(monkeypatch, capsys):
-    """Runs the command in this process, and returns its exit code, output and messages."""
-
-    def run(*words):
-        monkeypatch.setattr(sys, "argv", ["qpf", *map(str, words)])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        return stop.value.code, *capsys.readouterr()
-
-    return run
+from sweep.options import arguments, flag_name
 
 
 @pytest.mark.parametrize(
@@ -43,11 +28,30 @@ def command(monkeypatch, capsys):
         (["--data", "cut"], "train-images-idx3-ubyte.gz"),
         (["--out", "file/below"], "Cannot write to the output folder"),
         (["nothing.toml"], "Cannot read the spec"),
+        (["--gates", "CNOT", "--gates", "CZ"], "--gates is given 2 times"),
+        (["--center", "--no-center"], "--center is given 2 times"),
+        (["--space", "random:200000", "--seeds", "100"], "20,000,200 trials"),
+        (["--space", "random:200000x256"], "rotations in all"),
+        (
+            ["--shots", ",".join(map(str, range(200))), "--kernel", "2," * 99 + "2"],
+            "20,000 settings",
+        ),
+        (["--batch-size", "9" * 20], "for --batch-size"),
+        (["--memory", "0"], "for --memory"),
+        (["--model", "mlp:" + "9" * 5000], "not a model"),
+        (["--train-angles"], "nothing to learn"),
+        (["--train-angles", "--gates", "RY[1]", "--encoding", "amplitude"], "cannot learn"),
+        (["--train-angles", "--gates", "RY[1]", "--shots", "5"], "cannot learn"),
+        (["--train-angles", "--filter", "mine.py:circuit"], "cannot learn"),
+        (["--encoding", "ry,rx", "--filter", "mine.py:circuit"], "encodes the pixels itself"),
+        (["--filter", "file.qasm"], "file.qasm"),
     ],
 )
 def test_bad_input_exits_2_before_training(command, quick, tmp_path, monkeypatch, words, cause):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "file").touch()
+    (tmp_path / "file.qasm").touch()
+    (tmp_path / "mine.py").write_text("import pennylane\ndef circuit(x): pennylane.RY(x[0], 0)")
     (tmp_path / "cut").mkdir()
     sizes = {
         "images-idx3": b"\0\0\x08\x03\0\0\0\x09\0\0\0\x04\0\0\0\x04",
@@ -55,7 +59,7 @@ def test_bad_input_exits_2_before_training(command, quick, tmp_path, monkeypatch
     }
     for name, header in sizes.items():
         (tmp_path / f"cut/train-{name}-ubyte.gz").write_bytes(gzip.compress(header + bytes(9)))
-    others = {name: value for name, value in quick.items() if f"--{name}" not in words}
+    others = {name: value for name, value in quick.items() if flag_name(name) not in words}
     code, out, messages = command("run", *arguments(others), *words)
     assert (code, out) == (2, "") and cause in messages and "Traceback" not in messages
     assert not any(tmp_path.glob("**/results/*"))

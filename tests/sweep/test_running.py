@@ -5,6 +5,7 @@ import runpy
 import duckdb
 import numpy as np
 import pandas as pd
+import pennylane as qml
 import polars
 import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
@@ -16,16 +17,6 @@ from sweep.planning import halving
 from sweep.results import status
 from sweep.results.folder import Folder
 from sweep.training.trainer import Trainer
-
-
-@pytest.fixture
-def jobs(monkeypatch):
-    """Every job that is trained."""
-    seen, run = [], Trainer.run
-    monkeypatch.setattr(
-        Trainer, "run", lambda s, job, *data: seen.append(job) or run(s, job, *data)
-    )
-    return seen
 
 
 def trained(jobs):
@@ -63,11 +54,38 @@ def test_only_what_is_new_is_trained(quick, jobs, digits):
     assert sweep.rank(quick["out"])["setting_id"].nunique() == 2
 
 
-def test_an_edited_list_of_filters_is_read_again(quick, tmp_path):
-    listing = tmp_path / "mine.txt"
+@pytest.mark.parametrize("in_spec", [False, True])
+def test_an_edited_list_of_filters_is_read_again(quick, tmp_path, monkeypatch, in_spec):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (spec := tmp_path / "spec.toml").write_text('space = "~/mine"')
     for text, count in (("X(0)", 3), ("X(0)\nY(0)", 4)):
-        listing.write_text(text)
-        assert len(sweep.run(**quick, space=listing)) == count
+        (tmp_path / "mine").write_text(text)
+        frame = sweep.run(spec, **quick) if in_spec else sweep.run(**quick, space="~/mine")
+        assert len(frame) == count
+
+
+def test_functions_of_one_name_each_get_their_own_line(quick):
+    def make(scale):
+        def circuit(pixels):
+            for wire in range(4):
+                qml.RY(scale * pixels[..., wire], wire)
+
+        return circuit
+
+    frame = sweep.run(**quick, filter=[make(scale) for scale in (3, 0, 1)]).set_index("filter_id")
+    ranked = sweep.rank(quick["out"]).query("kind == 'quantum'").set_index("filter_id")
+    assert ranked["test_accuracy"].to_dict() == frame["test_accuracy"][ranked.index].to_dict()
+    assert list(ranked["filter"]) == [f"python:circuit [{key[:6]}]" for key in ranked.index]
+    assert ranked["test_accuracy"].nunique() == 3
+    page = sweep.write_report(quick["out"]).read_text()
+    assert all(name in page for name in ranked["filter"])
+
+
+def test_more_classes_than_predictions_can_hold_are_refused(quick):
+    labels = np.arange(3 * 65_537) // 3
+    images = np.random.default_rng(0).integers(256, size=(len(labels), 4, 4), dtype=np.uint8)
+    with pytest.raises(sweep.InputError, match="65,537 classes, and the limit is 65,536"):
+        sweep.run(**quick | {"data": (images, labels)})
 
 
 def test_shards_add_up_to_the_whole_even_with_another_count(quick, tmp_path, jobs):

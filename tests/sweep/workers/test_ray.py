@@ -67,6 +67,49 @@ def test_workers_run_on_jax(small):
     assert rows(small["out"])["versions"].str.contains("jax").all()
 
 
+CODE = """
+import keras, numpy as np, pennylane as qml
+import config
+
+angles = np.random.uniform(0, 6, (1, 4))
+body = keras.layers.Dense(config.WIDTH)
+
+class Scaled(keras.layers.Layer):
+    def call(self, x):
+        return x * config.WIDTH
+
+def circuit(pixels):
+    qml.AngleEmbedding(pixels, range(4), rotation="Y")
+    qml.RandomLayers(angles, range(4))
+
+def build(shape, classes):
+    layers = [keras.layers.Flatten(), body, Scaled(), keras.layers.Dense(classes)]
+    return keras.Sequential([keras.Input(shape), *layers])
+"""
+
+
+def test_workers_and_a_later_process_see_one_circuit_and_one_model(quick, tmp_path, jobs):
+    (tmp_path / "mine.py").write_text(CODE)
+    (tmp_path / "config.py").write_text("WIDTH = 3")
+    own = {"filter": f"{tmp_path}/mine.py:circuit", "model": f"{tmp_path}/mine.py:build"}
+    finished([*QPF, "run", *arguments(quick | own | {"workers": 2})])
+    assert len(sweep.run(**quick | own)) == 3 and not jobs
+    sweep.run(**quick | own | {"out": tmp_path / "here"})
+    check_same_rows(rows(quick["out"]), rows(tmp_path / "here"))
+
+
+def test_a_worker_refuses_a_module_that_drew_other_angles(quick, tmp_path):
+    (tmp_path / "drawn.py").write_text(
+        "import numpy, pennylane\nscale = numpy.random.default_rng().random()\n"
+        "def circuit(x): pennylane.RY(scale * x[..., 0], 0)"
+    )
+    options = {name: str(value) for name, value in quick.items()} | {"workers": 1}
+    script = f"import drawn, sweep; sweep.run(**{options}, filter=drawn.circuit)"
+    output = finished([sys.executable, "-c", script], cwd=tmp_path)
+    assert "no longer does what it did" in output
+    assert set(rows(quick["out"])["filter"]) == {"raw", "identity"}
+
+
 def test_it_runs_twice_in_a_notebook(small):
     options = {name: str(value) for name, value in small.items()} | {"workers": 1}
     cells = [
@@ -114,7 +157,15 @@ def reference(tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    "kind", ["kill-driver", "stop-by-signal", "kill-worker", "kill-cluster-node"]
+    "kind",
+    [
+        "kill-driver",
+        "stop-by-signal",
+        "kill-worker",
+        "kill-raylet",
+        "kill-head",
+        "kill-cluster-node",
+    ],
 )
 def test_a_fault_loses_nothing(reference, tmp_path, kind):
     images, expected = reference
