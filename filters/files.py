@@ -1,25 +1,21 @@
 """Read the text files that users write."""
 
-import codecs
 from pathlib import Path
 
 from filters.errors import InputError
 
-MAX_BYTES = 32 * 2**20
+MAX_CHARACTERS = 32 * 2**20
 
 
 def read_text(path: str) -> str:
-    """A file's text as editors save it: UTF-8 or UTF-16, with any byte-order mark or line end."""
+    """Return a UTF-8 file's text, without a byte-order mark and with plain line ends."""
     try:
-        with Path(path).expanduser().open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
+        with Path(path).expanduser().open(encoding="utf-8-sig") as file:
+            text = file.read(MAX_CHARACTERS + 1)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
-    if len(data) > MAX_BYTES:
-        raise InputError(f"{path} is over {MAX_BYTES >> 20} MB. Use a smaller file.")
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        text = data.decode("utf-16" if wide else "utf-8-sig")
     except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not text ({error.reason}). Save it as UTF-8.") from error
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+        raise InputError(f"{path} is not UTF-8 text ({error.reason}). Save it as UTF-8.") from error
+    if len(text) > MAX_CHARACTERS:
+        raise InputError(f"{path} is over {MAX_CHARACTERS >> 20} MB. Use a smaller file.")
+    return text

@@ -54,13 +54,15 @@ def test_random_circuits_differ_in_layout_and_are_stored_as_gates():
     assert [len(f.channels) for f in space(henderson, name="random:2x3")] == [3, 3]
 
 
-@pytest.mark.parametrize(("mark", "encoding"), [(codecs.BOM_UTF8, "utf-8"), (b"", "utf-16")])
-def test_a_file_as_people_save_it(tmp_path, mark, encoding):
+def test_a_file_as_people_save_it(tmp_path):
     (tmp_path / "bell.qasm").write_text("OPENQASM 3; qubit[2] q; h q[0];")
     path = tmp_path / "mine.txt"
     text = "# mine\r\ncx(0,3)  # best\r\n\r\nCNOT(0,3)\r\nraw\r\nbell.qasm"
-    path.write_bytes(mark + text.encode(encoding))
+    path.write_bytes(codecs.BOM_UTF8 + text.encode())
     assert [f.text for f in space(View(), name=str(path))] == ["CNOT(0,3)", "raw", "H(0)"]
+    path.write_text(text, "utf-16")
+    with pytest.raises(InputError, match="Save it as UTF-8"):
+        space(View(), name=str(path))
     path.write_text("H(0)\n\nH(7)\n")
     with pytest.raises(InputError, match=r"mine.txt, line 3: H\(7\)"):
         space(View(), name=str(path))
