@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+import keras
 import numpy as np
 from keras import ops
 
@@ -10,13 +11,16 @@ from filters.channel import Output
 from filters.controls import RandomMap
 from filters.errors import InputError
 from filters.filter import Filter
-from filters.patches import LUMA, margins, windows
+from filters.patches import LUMA, USUAL_BANDS, margins, unit, windows
 from filters.polynomial import Monomial, Polynomial
 from filters.view import Setting, View
 
 
 def keras_features(f: Filter, x: Any) -> Any:
-    """`f` on a Keras tensor (N, H, W, bands) in [0, 1] -> (N, rows, columns, bands * channels)."""
+    """Return `f` of a Keras tensor (N, H, W, bands) as (N, rows, columns, bands * channels).
+
+    The tensor is uint8, or floats in [0, 1].
+    """
     check_expressible(f)
     patches, form = patch_tensor(x, f.view), f.channels[0].form
     if isinstance(form, Output) and isinstance(form.source, RandomMap):
@@ -42,8 +46,8 @@ def check_expressible(f: Filter) -> None:
 
 
 def patch_tensor(x: Any, view: View) -> Any:
-    """(N, H, W, bands) -> (N, rows, columns, bands, pixels)."""
-    shape = image_shape(x.shape)
+    """(N, H, W, bands) -> (N, rows, columns, bands, pixels), as floats in [0, 1]."""
+    shape, x = image_shape(x.shape), _unit(x)
     if len(x.shape) == 3:
         x = ops.expand_dims(x, -1)
     if view.grid(shape)[2] != shape[2]:
@@ -60,7 +64,25 @@ def image_shape(batch_shape: Sequence[Any]) -> tuple[int, ...]:
             f"The input has shape {tuple(batch_shape)}. Give it a fixed height, width and number "
             "of bands, as in keras.Input((28, 28, 1))."
         )
-    return (*batch_shape[1:], 1)[:3]
+    first, middle, last = (*batch_shape[1:], 1)[:3]
+    # Narrower than the rule for arrays: an earlier layer's feature maps can have any shape.
+    if first in (1, 3) and middle == last > USUAL_BANDS:
+        raise InputError(
+            f"The input has shape {tuple(batch_shape)}, with its bands first. Put "
+            "keras.layers.Permute((2, 3, 1)) before the filter."
+        )
+    return first, middle, last
+
+
+def _unit(x: Any) -> Any:
+    dtype = keras.backend.standardize_dtype(x.dtype)
+    if keras.backend.is_float_dtype(dtype):
+        return x
+    if dtype not in ("uint8", "bool"):
+        raise InputError(f"Images have type {dtype}. Pass uint8 (0 to 255), or floats from 0 to 1.")
+    # Looked up, since a compiler may divide by multiplying and so move a pixel across a threshold.
+    levels = unit(np.arange(256, dtype=np.uint8) if dtype == "uint8" else np.arange(2))
+    return ops.take(levels, ops.cast(x, "int32"), axis=0)
 
 
 def monomial_tensor(patches: Any, basis: Setting, monomials: Sequence[Monomial]) -> Any:

@@ -29,7 +29,7 @@ from filters.view import View
 
 @keras.saving.register_keras_serializable(package="filters")
 class QuantumFilter(keras.layers.Layer):  # type: ignore[misc]
-    """Applies a closed-form filter to images (N, H, W, bands) in [0, 1].
+    """Applies a closed-form filter to images (N, H, W, bands), uint8 or floats in [0, 1].
 
     With `trainable=True` the gate angles are weights, which start at the filter's own.
     """
@@ -50,11 +50,6 @@ class QuantumFilter(keras.layers.Layer):  # type: ignore[misc]
         self.compute_output_shape(input_shape)
 
     def call(self, images: Any) -> Any:
-        if not keras.backend.is_float_dtype(images.dtype):
-            raise InputError(
-                f"The layer takes floats in [0, 1], not {images.dtype!r}. "
-                "Put keras.layers.Rescaling(1 / 255) before it."
-            )
         if self.angles is None:
             return keras_features(self.filter, images)
         view, angles = self.filter.view, ops.convert_to_tensor(self.angles)

@@ -1,5 +1,6 @@
 """Images to patches, and patches to the distinct ones among them."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,15 +12,44 @@ from filters.view import View
 Array = NDArray[Any]
 
 LUMA = (0.299, 0.587, 0.114)
+# Red, green, blue and one more. A last axis up to this length always holds the bands.
+USUAL_BANDS = 4
+
+
+def has_bands_first(shape: Sequence[int]) -> bool | None:
+    """Return whether one image is (bands, H, W) rather than (H, W, bands); None if unclear."""
+    first, middle, last = shape
+    if last <= USUAL_BANDS or first == middle:
+        return False
+    if first <= USUAL_BANDS or middle == last:
+        return True
+    return None if first < min(middle, last) else False
+
+
+def bands_last(images: Array, origin: str) -> Array:
+    """Return (N, H, W, bands) from that or from (N, bands, H, W). `origin` names them in errors."""
+    bands_first = has_bands_first(images.shape[1:])
+    if bands_first is None:
+        raise InputError(
+            f"The shape of {origin} is {images.shape}, so there could be {images.shape[1]} bands "
+            f"or {images.shape[3]}. Crop or pad the images to a square, or move the bands to the "
+            "last axis if they are the fewer."
+        )
+    return images.transpose(0, 2, 3, 1) if bands_first else images
 
 
 def checked_images(images: ArrayLike) -> Array:
-    """(N, H, W) or (N, H, W, bands) user input -> (N, H, W, bands), uint8 or floats in [0, 1]."""
+    """Return a user's batch of images as (N, H, W, bands), uint8 or floats in [0, 1]."""
     array = np.asarray(images)
     if array.ndim not in (3, 4) or 0 in array.shape[1:]:
         raise InputError(
             f"Images have shape {array.shape}. Pass (N, height, width) or (N, height, width, "
             "bands); for one image, pass image[None]."
+        )
+    if array.ndim == 3 and _could_be_one_image(array.shape):
+        raise InputError(
+            f"Images have shape {array.shape}, which looks like one image with its bands. Pass "
+            "image[None]; for a batch of narrow gray images, pass images[..., None]."
         )
     if array.dtype.kind not in "bf" and array.dtype != np.uint8:
         raise InputError(
@@ -35,7 +65,13 @@ def checked_images(images: ArrayLike) -> Array:
                 f"Float pixels must lie in [0, 1], but these run from {low:.8g} to {high:.8g}. "
                 "Rescale them (divide by 255 for 8-bit values), or pass uint8."
             )
-    return array if array.ndim == 4 else array[..., None]
+    return bands_last(array, "the images") if array.ndim == 4 else array[..., None]
+
+
+def _could_be_one_image(shape: Sequence[int]) -> bool:
+    # Batches of small patches, such as (N, 3, 3) or (N, 6, 4), are common and stay batches.
+    _, width, bands = shape
+    return (bands in (1, 3) and width > 4) or (bands == 4 and width > 8)
 
 
 def unit(pixels: Array) -> Array:

@@ -32,6 +32,14 @@ def test_patches_are_those_of_a_plain_loop(kernel, stride, padding):
     np.testing.assert_array_equal(result, expected.reshape(2, *counts, -1))
 
 
+@pytest.mark.parametrize("shape", [(8, 8, 1), (6, 9, 3), (6, 9, 4), (8, 8, 13), (16, 16, 13)])
+def test_bands_may_come_first(shape):
+    images = np.random.default_rng(0).integers(0, 256, (2, *shape), dtype=np.uint8)
+    f = parse("raw", kernel=1, color="channels")
+    for stored in (images, images.transpose(0, 3, 1, 2)):
+        np.testing.assert_allclose(f(stored), images / 255, atol=1e-6)
+
+
 def test_gray_is_luma():
     colors = np.random.default_rng(0).integers(0, 256, (2, 4, 4, 3), dtype=np.uint8)
     gray = parse("raw", kernel=1)(colors)[..., 0]
@@ -53,6 +61,10 @@ def test_floats_and_bytes_agree_and_no_images_give_no_maps(view, images):
         (np.full((1, 2, 2), -np.inf), r"must lie in \[0, 1\]"),
         (np.array([[[0, 0], [0, 0]], [[0, np.nan], [0, 0]]]), "Image 1 has NaN"),
         (np.zeros((4, 4)), r"image\[None\]"),
+        (np.zeros((28, 28, 3)), r"one image.*image\[None\]"),
+        (np.zeros((28, 28, 1)), "one image"),
+        (np.zeros((28, 28, 4)), "one image"),
+        (np.zeros((2, 13, 20, 30)), "13 bands or 30"),
         (np.zeros((1, 2, 2), np.int64), "type int64"),
         (np.zeros((1, 2, 2, 5)), "--color channels"),
     ],

@@ -41,6 +41,26 @@ def test_the_layer_gives_the_filters_output(f):
     np.testing.assert_allclose(array(QuantumFilter(f)(COLORS)), f(COLORS), atol=1e-5)
 
 
+@pytest.mark.parametrize("trainable", [False, True])
+def test_the_layer_scales_bytes_as_the_filter_does(trainable):
+    images = np.arange(256, dtype=np.uint8).reshape(4, 8, 8, 1)
+    for f in (parse(TEXT), parse(TEXT, encoding="threshold[0.2]")):
+        layer = QuantumFilter(f, trainable=trainable)
+        model = keras.Sequential([keras.Input((8, 8, 1), dtype="uint8"), layer])
+        model.compile(jit_compile=True)
+        np.testing.assert_allclose(array(layer(images)), f(images), atol=1e-5)
+        np.testing.assert_allclose(model.predict_on_batch(images), f(images), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("images", "message"),
+    [(np.zeros((1, 4, 4, 1), np.int32), "type int32"), (np.zeros((1, 3, 8, 8)), "bands first")],
+)
+def test_the_layer_refuses_what_it_would_misread(images, message):
+    with pytest.raises(InputError, match=message):
+        QuantumFilter(parse(TEXT, color="channels"))(images)
+
+
 @pytest.mark.parametrize("name", [n for n, shape in SHAPES.items() if shape[1] and n[-2:] != "dg"])
 def test_trainable_forms_hold_at_any_angle(name, random_text):
     text = f"{random_text(0, 4, 3)} {random_text(1, 4, 1, [name])} H(0) CNOT(0,1) | H(0) RY[0](0)"
