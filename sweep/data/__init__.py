@@ -2,7 +2,8 @@
 
 from sweep.data.dataset import Dataset
 from sweep.data.formats.named import NAMES
+from sweep.data.formats.python import is_item
 from sweep.data.loading import Source, load
 from sweep.data.protocol import Protocol, Split, splits
 
-__all__ = ["NAMES", "Dataset", "Protocol", "Source", "Split", "load", "splits"]
+__all__ = ["NAMES", "Dataset", "Protocol", "Source", "Split", "is_item", "load", "splits"]

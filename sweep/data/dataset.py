@@ -6,14 +6,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from filters.errors import InputError
-from sweep.data.labels import doubts, encode, labels_of
-from sweep.data.pixels import blocks, images_of, normalise, shape_text
-from sweep.data.reading import ROLES, Array, Part, Reading, Request
-
-Indexes = NDArray[np.int32]
+from sweep.data import copies
+from sweep.data.labels import doubts, encode
+from sweep.data.pixels import blocks, normalise, shape_text
+from sweep.data.reading import ROLES, Array, Indexes, Part, Reading, Request
+from sweep.data.shapes import shaped
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -21,13 +20,16 @@ class Dataset:
     """Labelled images in the order stored, given splits joined as train, val, test.
 
     Attributes:
-        digest: Hash of pixels, labels, class names, given splits and groups, in `order`.
+        digest: Hash of pixels, labels, class names, given splits and groups, in `order`,
+            and of whether there are `copies`.
         images: (N, H, W, bands); uint8 if the values are 8-bit, else float32 in [0, 1].
         labels: (N,) indexes into `class_names`.
         scale: The stored values that stand for 0 and 1.
         extent: The lowest and highest stored value.
         given: The rows of "train", "val" and "test". Data without splits is all "train".
         groups: (N,) group numbers, or None.
+        copies: (N,) numbers that identical images share. None if no copy could affect a split,
+            or if duplicates are to be kept.
         order: (N,) the rows sorted by given split, class and content. Splits are drawn and
             listed in this order, so they do not depend on how the rows were stored.
         notes: What reading skipped or assumed.
@@ -42,11 +44,18 @@ class Dataset:
     extent: tuple[float, float]
     given: Mapping[str, slice]
     groups: Indexes | None
+    copies: Indexes | None
     order: Indexes
     notes: tuple[str, ...]
 
-    def describe(self) -> str:
-        """Counts, shape, range, classes and given splits; any notes follow on a second line."""
+    def describe(self, *, gray: bool = False) -> str:
+        """Return counts, shape, range, classes and given splits, and any notes on a second line.
+
+        `gray` says that the filters will see colour images in gray, which adds a note.
+        """
+        notes = list(self.notes)
+        if gray and self.images.shape[3] == 3:
+            notes.append("The images are turned gray. To keep their colour, pass --color channels.")
         sizes = {role: rows.stop - rows.start for role, rows in self.given.items()}
         given = ", ".join(f"{size:,} {role}" for role, size in sizes.items() if size)
         facts = [
@@ -57,7 +66,7 @@ class Dataset:
         ]
         if self.groups is not None:
             facts.append(f"{self.groups.max() + 1:,} groups")
-        return "\n".join(filter(None, ["; ".join(facts), " ".join(self.notes)]))
+        return "\n".join(filter(None, ["; ".join(facts), " ".join(notes)]))
 
     def listed_classes(self) -> str:
         """The class names, shortened when there are many."""
@@ -69,12 +78,17 @@ class Dataset:
 
 
 def assemble(
-    name: str, reading: Reading, scale: tuple[float, float] | None, request: Request
+    name: str,
+    reading: Reading,
+    scale: tuple[float, float] | None,
+    request: Request,
+    keep_duplicates: bool,
 ) -> Dataset:
     """Check what a format read and join it into a data set."""
-    parts = [part for part in map(_shaped, reading.parts) if len(part.images)]
+    notes = list(reading.notes)
+    parts = shaped(reading.parts, notes)
     if not parts:
-        raise InputError(" ".join([f"{name} holds no labelled images.", *reading.notes]))
+        raise InputError(" ".join([f"{name} holds no labelled images.", *notes]))
     if len({part.role for part in parts}) == 1:
         parts = [replace(part, role="train") for part in parts]
     parts.sort(key=lambda part: ROLES.index(part.role))
@@ -91,7 +105,9 @@ def assemble(
     roles = np.repeat([ROLES.index(p.role) for p in parts], [len(p.images) for p in parts])
     bounds = np.searchsorted(roles, range(len(ROLES) + 1)).tolist()
     given = {role: slice(*bounds[at : at + 2]) for at, role in enumerate(ROLES)}
-    order = _canonical_order(pixels.images, labels, roles, groups)
+    ranks = copies.content_ranks(pixels.images)
+    order = _canonical_order(roles, labels, groups, ranks)
+    has_copies = not keep_duplicates and copies.affect_splits(ranks, given)
 
     digest = hashlib.sha256(
         json.dumps([pixels.images.shape, pixels.images.dtype.name, class_names, bounds]).encode()
@@ -101,7 +117,11 @@ def assemble(
             array.flags.writeable = False
             for rows in blocks(array):
                 digest.update(array[order[rows]].data)
-    notes = [*reading.notes, *doubts(labels, class_names), *_shared_groups(groups, given)]
+    notes += [*doubts(labels, class_names), *_shared_groups(groups, given)]
+    if has_copies:
+        # Every split's id derives from the digest, so no result on a leaking split is reused.
+        digest.update(b"copies stay together")
+        notes += copies.notes(ranks, labels, given)
     return Dataset(
         name=name,
         digest=digest.hexdigest()[:16],
@@ -112,24 +132,10 @@ def assemble(
         extent=pixels.extent,
         given=given,
         groups=groups,
+        copies=ranks if has_copies else None,
         order=order,
         notes=tuple(dict.fromkeys(notes)),
     )
-
-
-def _shaped(part: Part) -> Part:
-    images, labels = images_of(part), labels_of(part)
-    if len(images) != len(labels):
-        raise InputError(
-            f"{part.origin} has {len(images):,} images but {len(labels):,} labels. "
-            "Expected one label an image."
-        )
-    if part.groups is not None and part.groups.shape != labels.shape:
-        raise InputError(
-            f"{part.origin} has {len(images):,} images but groups of shape {part.groups.shape}. "
-            "Expected one group an image."
-        )
-    return replace(part, images=images, labels=labels)
 
 
 def _groups(parts: list[Part], column: str | None) -> Indexes | None:
@@ -140,7 +146,7 @@ def _groups(parts: list[Part], column: str | None) -> Indexes | None:
         if part.groups is None:
             raise InputError(
                 f"--group-column {column}: {part.origin} has no such column. "
-                "Groups come from a CSV or Parquet column or from an array in .npz."
+                "Groups come from a table's column or from a named array."
             )
         columns.append((part.origin, part.groups))
     return encode(columns, "group")[0]
@@ -154,9 +160,6 @@ def _shared_groups(groups: Indexes | None, given: Mapping[str, slice]) -> list[s
     return [f"The given splits share {shared:,} groups and are kept as they are."] if shared else []
 
 
-def _canonical_order(images: Array, labels: Array, roles: Array, groups: Array | None) -> Indexes:
-    # Viewing each image as one opaque value sorts by its bytes without copying any.
-    content = images.reshape(len(images), -1).view(f"V{images[0].nbytes}")[:, 0]
-    order = np.argsort(content, kind="stable")
-    keys = [labels, roles] if groups is None else [groups, labels, roles]
-    return order[np.lexsort([key[order] for key in keys])].astype(np.int32)
+def _canonical_order(*keys: Array | None) -> Indexes:
+    """Return the rows sorted by the first key, then by the second, and so on."""
+    return np.lexsort([key for key in reversed(keys) if key is not None]).astype(np.int32)

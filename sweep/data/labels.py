@@ -3,40 +3,60 @@
 import math
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from filters.errors import InputError
-from sweep.data.reading import Array, Part
+from sweep.data.reading import Array, Indexes
 
 
-def labels_of(part: Part) -> Array:
-    """The labels of a part as (N,), from (N,), (N, 1) or one-hot (N, classes)."""
-    labels = part.labels
-    if labels.ndim == 2 and labels.shape[1] == 1:
-        return labels[:, 0]
-    if labels.ndim == 1:
-        return labels
+def labels_of(labels: Array, origin: str) -> Array:
+    """Return labels as (N,), from that, (N, 1, ...) or one-hot (N, classes)."""
+    if labels.ndim and labels.size == len(labels):
+        return labels.ravel()
     if labels.ndim != 2 or labels.dtype.kind not in "biuf":
         raise InputError(
-            f"{part.origin} has labels of shape {labels.shape}. Expected one class an image: "
+            f"{origin} has labels of shape {labels.shape}. Expected one class an image: "
             "(N,), (N, 1) or one-hot (N, classes)."
         )
-    one_hot = ((labels == 1).sum(axis=1) == 1) & ((labels != 0).sum(axis=1) == 1)
+    one_hot = are_one_hot(labels)
     if not one_hot.all():
         row = int(one_hot.argmin())
         raise InputError(
-            f"{part.origin} has multi-label targets: row {row} is {labels[row][:20].tolist()}, "
+            f"{origin} has multi-label targets: row {row} is {labels[row][:20].tolist()}, "
             "which is not one-hot. Give each image exactly one class."
         )
     return np.asarray(labels.argmax(axis=1))
 
 
-def encode(
-    columns: Sequence[tuple[str, Array]], what: str
-) -> tuple[NDArray[np.int32], tuple[str, ...]]:
+def are_one_hot(rows: Array) -> Array:
+    """Return for each of (N, classes) rows whether it is one 1 among zeros, or among -1s."""
+    others = np.maximum((rows == 0).sum(axis=1), (rows == -1).sum(axis=1))
+    return np.asarray(((rows == 1).sum(axis=1) == 1) & (others == rows.shape[1] - 1))
+
+
+def named(values: Sequence[object], class_names: Sequence[str]) -> Array:
+    """Return Hugging Face's class numbers as its class names, and its -1 for no label as None.
+
+    Classes that share a name, as ImageNet's two cranes do, stay apart as `crane (134)`.
+    """
+    uses = Counter(map(tidy, class_names))
+    names: dict[object, str | None] = {
+        number: name if uses[tidy(name)] == 1 else f"{name} ({number})"
+        for number, name in enumerate(class_names)
+    }
+    names[-1] = None
+    return objects([names.get(value, value) for value in values])
+
+
+def objects(values: Sequence[object]) -> Array:
+    """Return values as an (N,) array, even if they are themselves lists."""
+    return np.fromiter(values, object, len(values))
+
+
+def encode(columns: Sequence[tuple[str, Array]], what: str) -> tuple[Indexes, tuple[str, ...]]:
     """Index the values of several (origin, (N,) values) into one sorted tuple of names.
 
     The integer 3, the float 3.0 and the text "3" are one name, so formats agree.
@@ -44,9 +64,9 @@ def encode(
     coded = []
     for origin, values in columns:
         if values.dtype.kind == "O":
-            values = np.array([_name(value, origin, what) for value in values], dtype=str)
+            values = np.array([name_of(value, origin, what) for value in values], dtype=str)
         distinct, inverse = np.unique(values, return_inverse=True)
-        coded.append(([_name(value, origin, what) for value in distinct.tolist()], inverse))
+        coded.append(([name_of(value, origin, what) for value in distinct.tolist()], inverse))
     names = sorted({name for local, _ in coded for name in local}, key=_numbers_first)
     index = {name: position for position, name in enumerate(names)}
     codes = [np.array([index[name] for name in local], np.int32)[at] for local, at in coded]
@@ -74,7 +94,8 @@ def doubts(labels: Array, names: tuple[str, ...]) -> list[str]:
     return remarks[:3]
 
 
-def _name(value: object, origin: str, what: str) -> str:
+def name_of(value: object, origin: str, what: str) -> str:
+    """Return the name of a label or group, which `what` says it is."""
     if isinstance(value, np.generic):
         value = value.item()
     if isinstance(value, bytes):

@@ -3,7 +3,7 @@
 import difflib
 import math
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +11,10 @@ import psutil
 
 from filters.errors import InputError
 from sweep.data.dataset import Dataset, assemble
-from sweep.data.formats import arrays, named, read_path
-from sweep.data.reading import Request
+from sweep.data.formats import named, python, read_path
+from sweep.data.reading import Reading, Request
 
-Source = str | os.PathLike[str] | Sequence[Any] | Mapping[str, Any]
+Source = str | os.PathLike[str] | Iterable[Any]
 
 
 def load(
@@ -22,18 +22,25 @@ def load(
     *,
     resize: tuple[int, int] | None = None,
     range: tuple[float, float] | None = None,
+    labels: str | os.PathLike[str] | None = None,
+    label_column: str | None = None,
     group_column: str | None = None,
+    keep_duplicates: bool = False,
     memory: int | None = None,
 ) -> Dataset:
-    """Read a data set.
+    """Read a data set and return it.
 
     Args:
-        source: One of `NAMES`, a file or folder, `(x, y)`, `((x_train, y_train), (x_test,
-            y_test))`, or a mapping with the keys of an .npz file. A name wins over a folder
-            of that name, which is reached as `./mnist` or as a `Path`.
+        source: One of `NAMES`, a file or folder, a mapping with the keys of an .npz file, `(x,
+            y)`, a DataFrame, an iterable of (image, label) items or batches, or one of the last
+            three for each split. A name wins over a folder of that name, which is reached as
+            `./mnist` or as a `Path`.
         resize: (height, width) to bring every image to.
         range: The stored values that stand for black and white, where they cannot be told.
+        labels: The table that labels a folder of pictures, or "folders" for their folders' names.
+        label_column: The column or array that holds the labels.
         group_column: The column or array that says which images stay on one side of a split.
+        keep_duplicates: Let identical images fall on both sides of a split.
         memory: Bytes that loading may use; by default, what the machine has.
     """
     if resize is not None and min(resize) < 1:
@@ -41,18 +48,34 @@ def load(
     if range is not None and not -math.inf < range[0] < range[1] < math.inf:
         raise InputError(f"--range {range[0]:g},{range[1]:g}: expected a low, then a higher value.")
     request = Request(
-        resize and (resize[0], resize[1]), group_column, memory or psutil.virtual_memory().total
+        resize=resize and (resize[0], resize[1]),
+        memory=memory or psutil.virtual_memory().total,
+        labels=None if labels is None else os.fspath(labels),
+        label_column=label_column,
+        group_column=group_column,
     )
     if resize is not None:
         request.require(4 * resize[0] * resize[1], f"--resize {resize[0]}x{resize[1]}, one image")
-    if isinstance(source, str) and source in named.NAMES:
-        name, reading = source, named.read(source, request)
-    elif isinstance(source, str | os.PathLike):
-        path = _existing(source)
-        name, reading = _short_name(path), read_path(path, request)
-    else:
-        name, reading = "arrays", arrays.read(source, request)
-    return assemble(name, reading, range and (float(range[0]), float(range[1])), request)
+    name, reading = _read(source, request)
+    if label_column is not None and not reading.has_columns:
+        raise InputError(f"--label-column {label_column}: {name} has no columns to choose from.")
+    scale = range and (float(range[0]), float(range[1]))
+    return assemble(name, reading, scale, request, keep_duplicates)
+
+
+def _read(source: Source, request: Request) -> tuple[str, Reading]:
+    """Return the data's name and what was read."""
+    is_name = isinstance(source, str) and source in named.NAMES
+    path = _existing(source) if isinstance(source, str | os.PathLike) and not is_name else None
+    if request.labels is not None and not (path and path.is_dir()):
+        raise InputError(
+            f"--labels {request.labels} goes with a folder of pictures. Name that folder as --data."
+        )
+    if path:
+        return _short_name(path), read_path(path, request)
+    if isinstance(source, str):
+        return source, named.read(source, request)
+    return "arrays", python.read(source, request)
 
 
 def _existing(source: str | os.PathLike[str]) -> Path:

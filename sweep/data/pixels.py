@@ -7,15 +7,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from filters.errors import InputError
+from filters.patches import has_bands_first
 from sweep.data.reading import Array, Part, Request
 
-MAX_BANDS = 4
 _BLOCK_VALUES = 1 << 20
 # Covers k/255 held as float32 or printed to six decimals, and is below the 1/257 that
 # separates 16-bit levels.
 _LEVEL_TOLERANCE = 1e-3
 # Rounding in a user's own normalisation may overshoot the range by this share of it.
 _OVERSHOOT = 1e-6
+# Values that span less than this share of a scale may well be meant for another.
+_LEAST_FILLED = 0.25
 
 
 @dataclass(frozen=True)
@@ -33,43 +35,12 @@ def blocks(images: Array) -> Iterator[slice]:
     return (slice(start, start + rows) for start in range(0, len(images), rows))
 
 
-def square_shape(count: int, origin: str) -> tuple[int, int, int]:
-    """The square gray or RGB image that has `count` values. No count fits both."""
-    for bands in (1, 3):
-        side = math.isqrt(count // bands)
-        if side > 1 and side * side * bands == count:
-            return side, side, bands
-    raise InputError(
-        f"{origin} has {count} pixel values a row, which is not a square gray or RGB image. "
-        "Remove what is not a pixel, or save the images as an (N, height, width) array in .npz."
-    )
-
-
-def images_of(part: Part) -> Array:
-    """The images of a part as (N, H, W, bands), from that, bands first, (N, H, W) or flat rows."""
-    images = part.images
-    if images.dtype.kind not in "biuf":
-        raise InputError(f"{part.origin} has pixels of type {images.dtype}. Expected numbers.")
-    if images.ndim == 2:
-        images = images.reshape(len(images), *square_shape(images.shape[1], part.origin))
-    elif images.ndim == 3:
-        images = images[..., None]
-    elif images.ndim == 4 and images.shape[1] in (1, 3) and images.shape[3] > MAX_BANDS:
-        images = images.transpose(0, 2, 3, 1)
-    if images.ndim != 4 or images.shape[3] > MAX_BANDS or 0 in images.shape[1:]:
-        raise InputError(
-            f"{part.origin} has images of shape {part.images.shape}. Expected (N, height, width) "
-            f"or (N, height, width, bands) with at most {MAX_BANDS} bands."
-        )
-    return images
-
-
 def normalise(parts: Sequence[Part], given: tuple[float, float] | None, request: Request) -> Pixels:
     """Join parts of (N, H, W, bands) as uint8 if that loses nothing, else float32 in [0, 1]."""
     shape = _common_shape(parts, request.resize)
     extents = [_extent(part) for part in parts]
     extent = min(low for low, _ in extents), max(high for _, high in extents)
-    scale = _scale(parts, extents, extent) if given is None else given
+    scale = given or _filled(_scale(parts, extents, extent), extent)
     if not _within(extent, scale):
         raise InputError(
             f"Pixel values run from {extent[0]:g} to {extent[1]:g}, outside --range "
@@ -128,6 +99,11 @@ def _common_shape(parts: Sequence[Part], resize: tuple[int, int] | None) -> tupl
                 + ("Even them out with --resize." if shape[2] == first[2] else "Use equal bands.")
             )
     height, width = resize or first[:2]
+    if has_bands_first((height, width, first[2])) is not False:
+        raise InputError(
+            f"In images of {height}x{width}x{first[2]}, a filter cannot tell the bands from the "
+            "rows. Make them square with --resize."
+        )
     return height, width, first[2]
 
 
@@ -165,6 +141,26 @@ def _scale(
         f"Pixel values run from {extent[0]:g} to {extent[1]:g}. Expected whole numbers from 0 to "
         "255, values in [0, 1] or 16-bit images. Say which values are black and white, for "
         f"example --range={low:g},{high:g}."
+    )
+
+
+def _filled(scale: tuple[float, float], extent: tuple[float, float]) -> tuple[float, float]:
+    """Return an assumed scale, unless the values fill so little of it that it is in doubt."""
+    (low, high), white = extent, scale[1]
+    if not 0 < high - low < _LEAST_FILLED * white:
+        return scale
+    # Rounded outwards, so that the suggested range holds every value.
+    low, high = max(0, math.floor(low * 1e4) / 1e4), math.ceil(high * 1e4) / 1e4
+    readings = {f"{low:g},{high:g}": "if these are black and white"}
+    depth = next(bits for bits in (10, 12, 14, 16) if high < 2**bits)
+    if white > 255 and depth < 16:
+        readings[f"0,{2**depth - 1}"] = f"for {depth}-bit data"
+    readings[f"0,{white:g}"] = "if the images really are that faint"
+    raise InputError(
+        f"Pixel values run from {low:g} to {high:g}, a small part of the usual 0 to {white:g}, so "
+        "their scale is unclear. Pass "
+        + ", or ".join(f"--range {values} {case}" for values, case in readings.items())
+        + "."
     )
 
 

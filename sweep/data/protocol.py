@@ -10,8 +10,9 @@ from typing import Literal
 import numpy as np
 
 from filters.errors import InputError
-from sweep.data.dataset import Dataset, Indexes
+from sweep.data.dataset import Dataset
 from sweep.data.labels import tidy
+from sweep.data.reading import Indexes
 from sweep.data.sides import FixedSides, PerClassSides, Sides
 
 MAX_PAIRED_CLASSES = 200

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from filters.errors import InputError
-from sweep.data.dataset import Dataset, Indexes
+from sweep.data.dataset import Dataset
+from sweep.data.reading import Indexes
 from sweep.data.strata import Strata, shuffled
 
 DEFAULT_TEST_SHARE = 0.2
@@ -29,6 +30,9 @@ class _Pools:
         train, val, test = (rows[dataset.given[role]] for role in Sides._fields)
         if not validation:
             train, val = np.concatenate([train, val]), val[:0]
+        if dataset.copies is not None:
+            copies = dataset.copies[dataset.order]
+            train = train[~np.isin(copies[train], copies[np.concatenate([val, test])])]
         self.has_val, self.has_test = len(val) > 0, len(test) > 0
         self.pools = [self.strata.by_class(side) for side in (train, val, test)]
 
@@ -38,7 +42,7 @@ class _Pools:
             if not len(self.pools[0][index]):
                 raise InputError(
                     f"Class {self.strata.names[index]!r} has no training images. Name it alike "
-                    "in all splits, or leave it out with --classes."
+                    "in all splits, or leave it out with --classes." + self.strata.advice
                 )
         sides = Sides(*(np.concatenate([pool[index] for index in classes]) for pool in self.pools))
         for side, rows, exists in (
@@ -102,10 +106,16 @@ class PerClassSides(_Pools):
         super().__init__(dataset, validation)
         self.train, self.test = train, test
         self.draws: dict[tuple[int, int], Sides] = {}
+        self.has_groups = dataset.groups is not None
+        if dataset.copies is not None and not self.has_groups:
+            # Drawing from one copy of each image keeps the sizes exact.
+            rows = np.concatenate(self.pools[0])
+            firsts = np.unique(dataset.copies[dataset.order[rows]], return_index=True)[1]
+            self.pools[0] = self.strata.by_class(np.sort(rows[firsts]))
 
     def choose(self, classes: tuple[int, ...], seed: int) -> Sides:
         """Draw each class. Test images come from the given test split if there is one."""
-        if self.strata.groups is not None:
+        if self.has_groups:
             return self._choose_groups(classes, seed)
         # A class is drawn once for a seed, whichever classes it is then paired with.
         for index in classes:
@@ -145,7 +155,7 @@ class PerClassSides(_Pools):
             raise InputError(
                 f"Class {name!r} is too small for --per-class {self.train},{self.test}: it has "
                 f"{len(rows):,} {side} images and needs {count:,}. Ask for fewer, or leave it "
-                "out with --classes."
+                "out with --classes." + self.strata.advice
             )
         return rows[shuffled(len(rows), f"{side} {seed} {name}")[:count]]
 

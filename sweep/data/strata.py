@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from filters.errors import InputError
-from sweep.data.dataset import Dataset, Indexes
-from sweep.data.reading import Array
+from sweep.data.copies import KEEP_ADVICE, joined
+from sweep.data.dataset import Dataset
+from sweep.data.reading import Array, Indexes
 
 
 def shuffled(count: int, stream: str) -> Array:
@@ -19,17 +20,26 @@ def shuffled(count: int, stream: str) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class Strata:
-    """The classes and groups of a data set's rows. Every draw returns rows in ascending order."""
+    """The classes and groups of a data set's rows. Every draw returns rows in ascending order.
+
+    Identical images count as a group. `advice` ends an error, and says so if there are any.
+    """
 
     names: tuple[str, ...]
     labels: Indexes
     groups: Indexes | None
+    advice: str
 
     @classmethod
     def of(cls, dataset: Dataset) -> "Strata":
         """The strata of a data set, in its canonical order."""
         groups = None if dataset.groups is None else dataset.groups[dataset.order]
-        return cls(dataset.class_names, dataset.labels[dataset.order], groups)
+        advice = ""
+        if dataset.copies is not None:
+            copies = dataset.copies[dataset.order]
+            groups = copies if groups is None else joined(groups, copies)
+            advice = f" Identical images count as one, and stay on one side. {KEEP_ADVICE}"
+        return cls(dataset.class_names, dataset.labels[dataset.order], groups, advice)
 
     def by_class(self, rows: Indexes) -> list[Indexes]:
         """The rows of each class."""
@@ -67,6 +77,7 @@ class Strata:
             raise InputError(
                 f"The {len(sizes)} groups are too few to make a {side} split that leaves every "
                 "class some training images. Use a finer --group-column or give the splits."
+                + self.advice
             )
         return rows[~held], rows[held]
 
@@ -79,6 +90,7 @@ class Strata:
                 f"Class {self.names[lonely[0]]!r} is too small to split: one {unit} is left to "
                 f"share between training and {side}. Add {unit}s, or leave it out with --classes"
                 + (", or use --validation 0." if side == "validation" else ".")
+                + self.advice
             )
 
 

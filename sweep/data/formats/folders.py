@@ -1,101 +1,175 @@
-"""One folder of pictures for each class, with or without train, val and test above them."""
+"""A folder of pictures, labelled by the folders that they are in or by tables that name them."""
 
-from collections.abc import Iterator
+import re
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
 from filters.errors import InputError
-from sweep.data.reading import ROLE_WORDS, Part, Reading, Request, role_of, visible
+from sweep.data.formats import class_folders, label_tables, labelling, listing, table
+from sweep.data.formats.label_tables import LabelTable
+from sweep.data.formats.labelling import Entry
+from sweep.data.formats.matching import Index
+from sweep.data.formats.pictures import Pictures
+from sweep.data.labels import objects
+from sweep.data.reading import (
+    FOLDERS,
+    ROLES,
+    NoImagesError,
+    Part,
+    Reading,
+    Request,
+    counted,
+    listed,
+)
 
-_SUFFIXES = {
-    *(".png", ".jpg", ".jpeg", ".jfif", ".bmp", ".gif", ".tif", ".tiff", ".webp"),
-    *(".pbm", ".pgm", ".ppm", ".pnm"),
-}
 
+class PictureFolder:
+    """Everything below a folder. Its pictures are known by their paths within it."""
 
-def with_pictures(entries: list[Path]) -> list[Path]:
-    """The folders among `entries` that have a picture somewhere below them."""
-    return [path for path in entries if path.is_dir() and any(map(_is_picture, _files(path)))]
+    def __init__(self, folder: Path, request: Request) -> None:
+        self._folder, self._request = folder, request
+        self._files = list(listing.files(folder))
+        self._pictures = [path for path in self._files if listing.is_picture(path)]
+        self._places, self._masks = class_folders.places(self._pictures)
+        self._doubt = None if request.labels == FOLDERS else class_folders.doubt(self._places)
+        self._asked = request.labels not in (None, FOLDERS) or bool(request.label_column)
+        self._notes: list[str] = []
+        self._faults: list[str] = []
 
+    @cached_property
+    def tables(self) -> dict[Path, LabelTable]:
+        """The tables that name pictures. That of `--labels` comes first."""
+        found, request = {}, self._request
+        if request.labels not in (None, FOLDERS):
+            path = Path(str(request.labels)).expanduser()
+            found[path] = self._chosen_table(path)
+        if request.labels and not request.group_column:
+            return found
+        for name in self._files:
+            # A contest's sample submission gives every test picture a made-up label.
+            if not re.search(table.PATTERN, name.lower()) or "submission" in name.lower():
+                continue
+            path, notes = self._folder / name, list[str]()
+            try:
+                rows = label_tables.read(path, self._index, request, notes)
+            except InputError as error:
+                self._faults.append(str(error))
+                continue
+            if rows and not any(map(path.samefile, found)) and not self._is_chance(rows):
+                found[path] = rows
+                self._notes += notes
+        return found
 
-def read(folder: Path, request: Request) -> Reading:
-    """Read every picture, labelled by the name of its class folder."""
-    from sweep.data.formats.pictures import Pictures
-
-    folder = _unwrapped(folder)
-    skipped: list[Path] = []
-    listed: list[tuple[str, Path, list[Path], list[str]]] = []
-    for role, side in _sides(folder, skipped):
-        paths, labels = [], []
-        for class_folder in _subfolders(side, skipped):
-            for path in _files(class_folder):
-                if _is_picture(path):
-                    paths.append(path)
-                    labels.append(class_folder.name)
-                else:
-                    skipped.append(path)
-        if labels and all(label.lower() in ROLE_WORDS for label in set(labels)):
-            raise InputError(
-                f"The folders in {side} ({', '.join(sorted(set(labels)))}) are splits with no "
-                "classes. Put each image in a folder named after its class, as in train/cat/1.png."
+    def read(self) -> Reading:
+        """Return every labelled picture."""
+        place = {picture: at for at, picture in enumerate(self._pictures)}
+        entries = self._entries()
+        entries.sort(key=lambda entry: (ROLES.index(str(entry.role)), place[entry.picture]))
+        groups = None
+        if name := self._request.group_column:
+            found = labelling.groups(list(self.tables.values()), entries, name, self._notes)
+            groups = objects(found)
+        pictures, top = Pictures(len(entries), self._request), f"{self._folder}/"
+        pictures.add([(top + entry.picture, top + entry.picture) for entry in entries])
+        labels, roles = np.array([e.label for e in entries]), [entry.role for entry in entries]
+        parts = []
+        for role in filter(roles.count, ROLES):
+            rows = slice(roles.index(role), roles.index(role) + roles.count(role))
+            own = None if groups is None else groups[rows]
+            parts.append(
+                Part(str(self._folder), role, pictures.images[rows], labels[rows], own, True)
             )
-        listed.append((role, side, paths, labels))
+        return Reading(parts, self._notes + self._skipped(entries), has_columns=True)
 
-    pictures = Pictures(sum(len(paths) for _, _, paths, _ in listed), request)
-    for _, _, paths, _ in listed:
-        for path in paths:
-            # Given a name, Pillow maps a raw TIFF into memory and gets its rotation wrong.
-            with path.open("rb") as file:
-                pictures.add(str(path), file)
-    parts, start = [], 0
-    for role, side, paths, labels in listed:
-        images = pictures.images[start : start + len(paths)]
-        parts += [Part(str(side), role, images, np.array(labels))] if paths else []
-        start += len(paths)
-    if not skipped:
-        return Reading(parts)
-    note = f"Skipped, as not a picture in a class folder: {skipped[0].relative_to(folder)}"
-    return Reading(parts, [note + (f" and {len(skipped) - 1:,} more." if skipped[1:] else ".")])
+    @cached_property
+    def _index(self) -> Index:
+        return Index(self._folder, self._pictures)
 
+    def _chosen_table(self, path: Path) -> LabelTable:
+        if not path.is_file():
+            raise InputError(
+                f"--labels {path}: no such file. Expected a table, or the word folders."
+            )
+        rows = label_tables.read(path, self._index, self._request, self._notes)
+        if rows is None:
+            raise InputError(
+                f"--labels {path}: none of its columns names the pictures in {self._folder}"
+                + (f", such as {self._pictures[0]}." if self._pictures else ", which has none.")
+            )
+        return rows
 
-def _sides(folder: Path, skipped: list[Path]) -> list[tuple[str, Path]]:
-    """The folders that hold class folders, each with its role."""
-    inner = with_pictures(visible(folder))
-    # A folder "train" that holds pictures rather than folders is a class, beside "bus" and "car".
-    if not any(role_of(path.name) and with_pictures(visible(path)) for path in inner):
-        return [("train", folder)]
-    sides: dict[str, Path] = {}
-    for path in _subfolders(folder, skipped):
-        role = role_of(path.name)
-        if role is None:
-            skipped.append(path)
-        elif sides.setdefault(role, path) != path:
-            raise InputError(f"Both {sides[role]} and {path} look like the {role} split. Keep one.")
-    return [(role, _unwrapped(path)) for role, path in sides.items()]
+    def _is_chance(self, rows: LabelTable) -> bool:
+        """Return whether a table's numbers may just happen to be the names of some pictures."""
+        few = rows.by_number and 2 * len(rows.pictures) < len(self._pictures)
+        return few and not (self._doubt or self._asked)
 
+    def _entries(self) -> list[Entry]:
+        request, tables = self._request, list(self.tables.values())
+        if request.labels:
+            tables = [] if request.labels == FOLDERS else tables[:1]
+        needed = bool(self._doubt) or self._asked
+        infer = needed and not request.label_column
+        try:
+            in_tables = labelling.in_tables(tables, request, self._notes, infer=infer)
+        except InputError as error:
+            if needed:
+                raise
+            self._faults.append(str(error))
+            in_tables = []
+        if needed and not in_tables:
+            raise self._unlabelled(tables)
+        if not in_tables and tables and not self._faults:
+            self._notes.append(f"The folders are the classes. Or else: {self._choices(tables)}")
+        self._notes += [f"A table is not used: {fault}" for fault in self._faults[:1]]
+        return labelling.combined(in_tables, {} if self._doubt else self._places, self._asked)
 
-def _subfolders(folder: Path, skipped: list[Path]) -> list[Path]:
-    entries = visible(folder)
-    inner = with_pictures(entries)
-    skipped += sorted(set(entries) - set(inner))
-    return inner
+    def _choices(self, tables: list[LabelTable]) -> str:
+        choices = (
+            f"--labels {rows.table.origin} with --label-column and one of "
+            + (listed(list(rows.others(self._request).values()), 20) or "no columns")
+            for rows in tables[:4]
+        )
+        return f"pass {'; or '.join(choices)}."
 
+    def _unlabelled(self, tables: list[LabelTable]) -> InputError:
+        """Return the error for pictures that nothing is sure to label."""
+        if tables:
+            wanted = self._request.label_column
+            cause = f"No table has labels in a column {wanted}" if wanted else "No column is sure"
+            return InputError(
+                f"{cause}{'' if wanted else ' to hold the labels'}. To choose one, "
+                + self._choices(tables)
+            )
+        if self._faults:
+            return InputError(self._faults[0])
+        if not self._doubt:
+            return InputError(f"--label-column: no table in {self._folder} names its pictures.")
+        several = len({place.label for place in self._places.values()}) > 1
+        return NoImagesError(
+            f"{self._folder} {self._doubt}, and no table that names its pictures. Make one folder "
+            "of images for each class, as in train/cat/1.png, or pass a table of file names and "
+            "labels as --labels."
+            + (" If these folders are the classes, pass --labels folders." if several else "")
+        )
 
-def _unwrapped(folder: Path) -> Path:
-    """Step through the lone folders that unpacking an archive leaves above the data."""
-    while len(inner := with_pictures(visible(folder))) == 1 and with_pictures(visible(inner[0])):
-        folder = inner[0]
-    return folder
-
-
-def _files(folder: Path) -> Iterator[Path]:
-    for path in visible(folder):
-        if not path.is_dir():
-            yield path
-        elif not path.is_symlink():  # A link could lead back up.
-            yield from _files(path)
-
-
-def _is_picture(path: Path) -> bool:
-    return path.suffix.lower() in _SUFFIXES
+    def _skipped(self, entries: list[Entry]) -> list[str]:
+        """Return notes on every file that was not used."""
+        used = {entry.picture for entry in entries}
+        masks = [mask for mask in self._masks if mask not in used]
+        used.update(masks)
+        unlabelled = [picture for picture in self._pictures if picture not in used]
+        sources = {entry.table for entry in entries}
+        others = [
+            path
+            for path in self._files
+            if not listing.is_picture(path) and str(self._folder / path) not in sources
+        ]
+        return [
+            *counted("Skipped, as segmentation masks", masks),
+            *counted(
+                "Skipped, as no class folder or table (--labels) puts them in a split", unlabelled
+            ),
+            *counted("Other files", others),
+        ]

@@ -43,13 +43,13 @@ def read(files: list[Path], request: Request) -> Reading:
             raise InputError(f"{path} has no {missing} file beside it. Add the missing file.")
         images, labels = _array(pair["images"], request), _array(pair["labels"], request)
         origin = f"{pair['images']} (with {pair['labels'].name})"
-        parts.append(Part(origin, role, upright(images, pair["images"]), labels))
+        parts.append(Part(origin, role, upright(images, pair["images"].name), labels))
     return Reading(parts)
 
 
-def upright(images: Array, path: Path) -> Array:
+def upright(images: Array, file_name: str) -> Array:
     """Undo the transposition of (N, H, W, ...) images that EMNIST's files are stored with."""
-    transposed = path.name.lower().startswith("emnist") and images.ndim > 2
+    transposed = file_name.lower().startswith("emnist") and images.ndim > 2
     return images.swapaxes(1, 2) if transposed else images
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from filters.errors import InputError
-from sweep.data.formats import npz
+from sweep.data.formats import array_files
 from sweep.data.reading import Part, Reading, Request, blaming
 
 # Each name that Keras serves, with the files that it keeps for it in its own cache.
@@ -49,7 +49,7 @@ def read(name: str, request: Request) -> Reading:
                 "To use local files, pass a folder of IDX files, an .npz file or another format "
                 "as --data PATH. --data mnist-5k needs no download."
             ) from error
-    return npz.read([cached], request)
+    return array_files.read([cached], request)
 
 
 def _mnist_5k() -> Reading:

@@ -1,24 +1,32 @@
-"""Encoded pictures (PNG, JPEG and the like), decoded one by one into a single array."""
+"""Many pictures, decoded into a single array."""
 
 import math
+import os
+import time
 import warnings
-from typing import IO
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
-from PIL import Image, ImageOps
 
 from filters.errors import InputError
-from sweep.data.pixels import resized, shape_text
-from sweep.data.reading import Array, Request, blaming
+from sweep.data.formats.decoding import Picture, decode
+from sweep.data.pixels import shape_text
+from sweep.data.reading import Array, Request
 
-_DECODERS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "PPM", "WEBP")
-# Pillow reports a broken PNG chunk as SyntaxError.
-_DAMAGE = (SyntaxError, Image.DecompressionBombError, Image.DecompressionBombWarning)
 _8_TO_16_BITS = 257
+_TIMED_PICTURES = 4
+# A quicker picture is mostly Python's work, which threads only slow down.
+_SECONDS_WORTH_THREADS = 150e-6
+_PICTURES_AT_ONCE = 256
+_MOST_THREADS = 16
 
 
 class Pictures:
-    """Room for `count` pictures, gray and 8-bit until one needs colour or 16 bits."""
+    """Pictures of one size, gray and 8-bit until one needs colour or 16 bits.
+
+    Room is made for `count` of them at the start, and for more if more come.
+    """
 
     def __init__(self, count: int, request: Request) -> None:
         self._count, self._request = count, request
@@ -31,75 +39,71 @@ class Pictures:
         """The pictures added so far, (N, H, W, bands)."""
         return self._stack[: self._filled]
 
-    def add(self, origin: str, file: IO[bytes]) -> None:
-        """Decode the next picture. `origin` names it in errors."""
-        image = _decode(origin, file, self._request)
-        if self._request.resize:
-            image = resized(image, self._request.resize)
-        if not self._filled:
-            self._first = origin
-            self._stack = self._allocate(image.shape, image.dtype)
-        elif image.shape != self._stack.shape[1:] or image.dtype != self._stack.dtype:
-            self._widen(origin, image)
-        self._stack[self._filled] = _at_depth(image, self._stack.dtype)
-        self._filled += 1
+    def add(self, pictures: Sequence[tuple[str, Picture]]) -> slice:
+        """Decode pictures, each given with its name for errors, and return their rows."""
+        start = self._filled
+        if start + len(pictures) > self._count:
+            self._count = max(start + len(pictures), start * 3 // 2)
+        with warnings.catch_warnings(action="ignore"):
+            for (origin, _), image in zip(pictures, self._decoded(pictures), strict=True):
+                stack = self._stack
+                if (self._count, *image.shape) != stack.shape or image.dtype != stack.dtype:
+                    self._make_room(origin, image)
+                self._stack[self._filled] = _at_depth(image, self._stack.dtype)
+                self._filled += 1
+        return slice(start, self._filled)
 
-    def _allocate(self, shape: tuple[int, ...], dtype: np.dtype[np.generic]) -> Array:
+    def _decoded(self, pictures: Sequence[tuple[str, Picture]]) -> Iterator[Array]:
+        def one(picture: tuple[str, Picture]) -> Array:
+            return decode(*picture, self._request)
+
+        quickest = math.inf
+        for picture in pictures[:_TIMED_PICTURES]:
+            began = time.perf_counter()
+            image = one(picture)
+            quickest = min(quickest, time.perf_counter() - began)
+            yield image
+        rest = pictures[_TIMED_PICTURES:]
+        if quickest < _SECONDS_WORTH_THREADS:
+            yield from map(one, rest)
+            return
+        with ThreadPoolExecutor(min(_MOST_THREADS, os.cpu_count() or 1)) as pool:
+            for start in range(0, len(rest), _PICTURES_AT_ONCE):
+                yield from pool.map(one, rest[start : start + _PICTURES_AT_ONCE])
+
+    def _make_room(self, origin: str, image: Array) -> None:
+        old, shape, dtype = self.images, image.shape, image.dtype
+        if self._filled:
+            self._check_alike(origin, image)
+            shape, dtype = np.broadcast_shapes(shape, old.shape[1:]), np.result_type(image, old)
+        else:
+            self._first = origin
+        if ((self._count, *shape), dtype) == (self._stack.shape, old.dtype):
+            return
         self._request.require(
             self._count * math.prod(shape) * dtype.itemsize,
             f"Without a smaller --resize, the data is {self._count:,} images of "
-            f"{shape_text(shape)} like {self._first}",
+            f"{shape_text(shape)} like {origin}",
         )
-        return np.empty((self._count, *shape), dtype)
-
-    def _widen(self, origin: str, image: Array) -> None:
-        old = self.images
-        if image.shape[:2] != old.shape[1:3]:
-            raise InputError(
-                f"Mixed image sizes: {shape_text(old.shape[1:])} in {self._first}, but "
-                f"{shape_text(image.shape)} in {origin}. Even them out with --resize."
-            )
-        if image.dtype.kind != old.dtype.kind:
-            raise InputError(
-                f"{self._first} and {origin} mix floating-point and integer pixels. "
-                "Save all images on one scale."
-            )
-        shape = np.broadcast_shapes(image.shape, old.shape[1:])
-        dtype = np.result_type(image, old)
-        if (shape, dtype) != (old.shape[1:], old.dtype):
-            self._stack = self._allocate(shape, dtype)
+        self._stack = np.empty((self._count, *shape), dtype)
+        if self._filled:
             self._stack[: len(old)] = _at_depth(old, dtype)
+
+    def _check_alike(self, origin: str, image: Array) -> None:
+        shape = self._stack.shape[1:]
+        same_size = image.shape[:2] == shape[:2]
+        if not same_size or (image.shape != shape and {image.shape[2], shape[2]} != {1, 3}):
+            raise InputError(
+                f"Mixed image sizes: {shape_text(shape)} in {self._first}, but "
+                f"{shape_text(image.shape)} in {origin}. "
+                + ("Use equal bands." if same_size else "Even them out with --resize.")
+            )
+        if image.dtype.kind != self._stack.dtype.kind:
+            raise InputError(
+                f"{self._first} and {origin} mix unsigned pixels with signed or floating-point "
+                "ones. Save all images on one scale."
+            )
 
 
 def _at_depth(images: Array, dtype: np.dtype[np.generic]) -> Array:
     return images if images.dtype == dtype else images.astype(np.uint16) * _8_TO_16_BITS
-
-
-def _decode(origin: str, file: IO[bytes], request: Request) -> Array:
-    """One picture as (H, W, 1 or 3), as a viewer would show it on a white page."""
-    with blaming(origin, "an image", *_DAMAGE), warnings.catch_warnings(action="ignore"):
-        warnings.simplefilter("error", Image.DecompressionBombWarning)
-        with Image.open(file, formats=_DECODERS) as picture:
-            width, height = picture.size
-            request.require(4 * width * height, f"{origin} claims {height}x{width} pixels")
-            # Cameras append previews to a JPEG, which makes it an MPO of several frames.
-            if getattr(picture, "is_animated", False) and picture.format != "MPO":
-                raise InputError(f"{origin} has several frames. Save each as a file of its own.")
-            ImageOps.exif_transpose(picture, in_place=True)
-            return _pixels(picture)
-
-
-def _pixels(picture: Image.Image) -> Array:
-    if picture.mode[0] in "IF":
-        # Converting these modes would clip them to 8 bits.
-        deep = np.asarray(picture)[..., None]
-        fits = picture.mode != "F" and deep.min() >= 0 and deep.max() <= 0xFFFF
-        return deep.astype(np.uint16 if fits else np.float32)
-    if picture.has_transparency_data:
-        page = Image.new("RGBA", picture.size, "white")
-        picture = Image.alpha_composite(page, picture.convert("RGBA"))
-    if picture.mode == "L":
-        return np.asarray(picture)[..., None]
-    rgb = np.asarray(picture.convert("RGB"))
-    gray = rgb[..., :1]
-    return gray if (rgb == gray).all() else rgb

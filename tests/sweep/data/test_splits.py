@@ -163,7 +163,7 @@ def test_classes_missing_from_a_side_or_misspelt_are_named():
     names = np.array(["cat", "dog", "horse", "ship"])[y]
     with pytest.raises(InputError, match="Did you mean 'horse'"):
         one(load((x, names)), classes=("cat", "Hrose"))
-    whole, cats = (x, names), (x[y == 0], names[y == 0])
+    whole, cats = (x, names), (255 - x[y == 0], names[y == 0])
     with pytest.raises(InputError, match="no test images of the classes dog,ship"):
         one(load((whole, cats)), classes=("dog", "ship"))
     with pytest.raises(InputError, match="'dog' has no training images"):

@@ -1,0 +1,59 @@
+"""Identical images, which must not end up on both sides of a split."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from sweep.data.pixels import blocks
+from sweep.data.reading import Array, Indexes
+
+KEEP_ADVICE = "If repeats are natural in this data, pass --keep-duplicates."
+
+
+def content_ranks(images: Array) -> Indexes:
+    """Return each image's rank among the distinct images, sorted by their bytes."""
+    # Viewing each image as one opaque value sorts by its bytes without copying any.
+    values = images.reshape(len(images), -1)
+    order = np.argsort(values.view(f"V{images[0].nbytes}")[:, 0], kind="stable")
+    differs = np.zeros(len(images), np.int32)
+    for rows in blocks(images):
+        neighbours = values[order[rows.start : rows.stop + 1]]
+        differs[rows.start + 1 : rows.stop + 1] = (neighbours[1:] != neighbours[:-1]).any(axis=1)
+    ranks = np.empty(len(images), np.int32)
+    ranks[order] = np.cumsum(differs)
+    return ranks
+
+
+def affect_splits(ranks: Indexes, given: Mapping[str, slice]) -> bool:
+    """Return whether there are copies, other than within a given test split."""
+    test = ranks[given["test"]]
+    return bool(len(ranks) - ranks.max() - 1 > len(test) - len(np.unique(test)))
+
+
+def notes(ranks: Indexes, labels: Indexes, given: Mapping[str, slice]) -> list[str]:
+    """Return sentences that count the copies and say what the splits do about them."""
+    train, val, test = (ranks[rows] for rows in given.values())
+    held_out = np.isin(train, np.concatenate([val, test]))
+    labelled = np.unique(np.stack([ranks, labels]), axis=1)[0]
+    counts = {
+        "Training images left out, as copies of validation or test images: {:,}.": held_out.sum(),
+        "Training images that repeat another, and stay on its side of every split: {:,}.": (
+            (~held_out).sum() - len(np.unique(train[~held_out]))
+        ),
+        "Validation images that repeat another: {:,}.": len(val) - len(np.unique(val)),
+        "Validation images that are also test images: {:,}.": np.isin(val, test).sum(),
+        "Images whose copies have different labels: {:,}.": (np.bincount(labelled) > 1).sum(),
+    }
+    return [*(text.format(count) for text, count in counts.items() if count), KEEP_ADVICE]
+
+
+def joined(groups: Indexes, ranks: Indexes) -> Indexes:
+    """Return new group numbers, in which groups that share an image are one."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    # A graph with a node for each group and each distinct image, and an edge for each row.
+    first_image = int(groups.max()) + 1
+    nodes = first_image + int(ranks.max()) + 1
+    edges = coo_array((np.ones(len(groups)), (groups, first_image + ranks)), (nodes, nodes))
+    return np.asarray(connected_components(edges, directed=False)[1][groups], np.int32)
