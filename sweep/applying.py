@@ -29,7 +29,7 @@ def apply(text: str, options: Options, out: Path) -> str:
     f = filters.parse(text, **views[0].settings())
     image_shape = f(dataset.images[:1]).shape[1:]
     parts = {role: np.arange(rows.start, rows.stop) for role, rows in dataset.given.items()}
-    if not len(parts["test"]) or options.test_size:
+    if not len(parts["test"]) or options.test_size or dataset.copies is not None:
         # A given validation split is kept only if the protocol asks for validation images.
         protocol = data.Protocol(0.1 * bool(len(parts["val"])), test_size=options.test_size)
         (split,) = data.splits(dataset, protocol, [0])
@@ -51,7 +51,8 @@ def apply(text: str, options: Options, out: Path) -> str:
         raise InputError(f"--out {out} is the data itself. Choose another file.")
     files.write_whole(out, write)
     shapes = (f"x_{role} {(len(rows), *image_shape)}" for role, rows in parts.items())
-    return f"Wrote {out}: {', '.join(shapes)}, and their labels."
+    read = dataset.describe(gray=f.view.color == "gray")
+    return f"{read}\nWrote {out}: {', '.join(shapes)}, and their labels."
 
 
 def _write_images(

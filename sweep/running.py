@@ -55,7 +55,7 @@ def _run(options: Options) -> Ran:
     every_setting = settings(options, datasets)
     folder = Folder.create(output_folder(options, datasets))
     for dataset in datasets:
-        log.info("%s", dataset.describe())
+        log.info("%s", dataset.describe(gray=every_setting[0].view.color == "gray"))
     for sizes in dict.fromkeys(_sizes(setting) for setting in every_setting):
         log.info("%s", sizes)
 

@@ -23,6 +23,7 @@ app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_
 _LEADERS = 10
 _VIEW = [name for name, flag in flags().items() if flag.group == VIEW]
 _READING = ["data", "resize", "range", "group_column", "test_size", "memory"]
+_READING += ["labels", "label_column", "keep_duplicates"]
 
 Spec = Annotated[Path | None, Argument(metavar="[SPEC.toml]", help="Options. Flags override it.")]
 Dir = Annotated[Path, Argument(metavar="DIR", help="A results folder.")]

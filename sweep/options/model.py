@@ -24,6 +24,7 @@ from filters.errors import InputError
 from sweep.options.spec import check_names, read_spec
 from sweep.options.values import (
     axis,
+    each_data,
     each_filter,
     flag_name,
     fraction,
@@ -32,7 +33,6 @@ from sweep.options.values import (
     lower,
     path_text,
     plain,
-    several,
     sides,
 )
 
@@ -106,7 +106,7 @@ class Options(BaseModel):
 
     data: Annotated[
         list[Any],
-        BeforeValidator(several),
+        BeforeValidator(each_data),
         Field(min_length=1),
         Flag(DATA, "NAME|PATH", "A file, a folder, mnist, fashion-mnist, ... Repeatable.", True),
     ] = ["mnist-5k"]
@@ -140,6 +140,14 @@ class Options(BaseModel):
         Flag(DATA, "LOW,HIGH", "The pixel values that stand for black and white."),
     ] = None
     center: Annotated[bool, Flag(DATA, "", "Subtract each feature's training mean.")] = False
+    labels: Annotated[
+        Annotated[str, BeforeValidator(path_text)] | None,
+        Flag(DATA, "FILE", "The table that labels a folder of pictures, or the word folders."),
+    ] = None
+    label_column: Annotated[str | None, Flag(DATA, "NAME", "The column of labels.")] = None
+    keep_duplicates: Annotated[
+        bool, Flag(DATA, "", "Let identical images fall on both sides of a split.")
+    ] = False
     group_column: Annotated[
         str | None, Flag(DATA, "NAME", "Keep rows that share this column on one side of a split.")
     ] = None

@@ -25,7 +25,7 @@ def anchored(values: Mapping[str, Any], folder: Path) -> dict[str, Any]:
             return str(folder / Path(text).expanduser())
         return text
 
-    paths = ("data", "out", "space", "filter", "model")
+    paths = ("data", "labels", "out", "space", "filter", "model")
     return {name: anchor(name, v) if name in paths else v for name, v in values.items()}
 
 
@@ -37,6 +37,8 @@ def is_path(option: str, text: str, folder: Path) -> bool:
         from sweep.data import NAMES
 
         return text.lower() not in NAMES
+    if option == "labels":
+        return text != "folders"
     if option == "space":
         return "." in text or (folder / text).is_file()
     return option == "out" or filters.names_file(text)

@@ -16,6 +16,13 @@ def several(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
+def each_data(value: Any) -> list[Any]:
+    """Return the data sets in a value. A list of (image, label) items is one data set."""
+    from sweep.data import is_item
+
+    return [value] if isinstance(value, list) and value and is_item(value[0]) else several(value)
+
+
 def axis(value: Any) -> list[Any]:
     """Like `several`, and also split text at commas outside brackets."""
     return [
@@ -55,9 +62,14 @@ def path_text(value: Any) -> Any:
 
 
 def plain(name: str, value: Any) -> Any:
+    if name == "data":
+        return [
+            os.fspath(v) if isinstance(v, str | os.PathLike) else f"<arrays{FROM_PYTHON}"
+            for v in value
+        ]
     if isinstance(value, list):
         return [plain(name, item) for item in value]
-    if isinstance(value, tuple) and name != "data":
+    if isinstance(value, tuple):
         return {"shard": "/", "per_class": ",", "range": ","}.get(name, "x").join(map(str, value))
     if isinstance(value, str | int | float):
         return int(value) if isinstance(value, ByteSize) else value

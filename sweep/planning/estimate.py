@@ -74,7 +74,7 @@ def estimate(options: Options) -> Estimate:
     variants, distinct = map(sum, zip(*plan.filters.values(), strict=True))
     simulated = (own[0].filter for own in plan.missing.values() if not own[0].filter.closed_form)
     return Estimate(
-        data=[dataset.describe() for dataset in datasets],
+        data=[dataset.describe(gray=every_setting[0].view.color == "gray") for dataset in datasets],
         out=out,
         settings=len(every_setting),
         variants=variants,

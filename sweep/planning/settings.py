@@ -41,7 +41,10 @@ def load_data(options: Options) -> list[data.Dataset]:
             source,
             resize=options.resize,
             range=options.range,
+            labels=options.labels,
+            label_column=options.label_column,
             group_column=options.group_column,
+            keep_duplicates=options.keep_duplicates,
             memory=options.memory,
         )
         datasets.setdefault(dataset.digest, dataset)
