@@ -8,6 +8,7 @@ from sweep.data.pixels import blocks
 from sweep.data.reading import Array, Indexes
 
 KEEP_ADVICE = "If repeats are natural in this data, pass --keep-duplicates."
+_GLIMPSED_VALUES = 32
 
 
 def content_ranks(images: Array) -> Indexes:
@@ -15,10 +16,13 @@ def content_ranks(images: Array) -> Indexes:
     # Viewing each image as one opaque value sorts by its bytes without copying any.
     values = images.reshape(len(images), -1)
     order = np.argsort(values.view(f"V{images[0].nbytes}")[:, 0], kind="stable")
-    differs = np.zeros(len(images), np.int32)
-    for rows in blocks(images):
-        neighbours = values[order[rows.start : rows.stop + 1]]
-        differs[rows.start + 1 : rows.stop + 1] = (neighbours[1:] != neighbours[:-1]).any(axis=1)
+    # Most neighbours in that order already differ in a few values from the middle.
+    glimpse = values[:, values.shape[1] // 2 :][:, :_GLIMPSED_VALUES][order]
+    differs = np.concatenate([[False], (glimpse[1:] != glimpse[:-1]).any(axis=1)])
+    alike = np.flatnonzero(~differs)[1:]
+    for rows in blocks(images[: len(alike)]):
+        at = alike[rows]
+        differs[at] = (values[order[at]] != values[order[at - 1]]).any(axis=1)
     ranks = np.empty(len(images), np.int32)
     ranks[order] = np.cumsum(differs)
     return ranks

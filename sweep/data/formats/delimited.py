@@ -23,6 +23,7 @@ from sweep.data.shapes import square_shape
 _DELIMITERS = ",;\t|"
 _BLANK = re.compile(rf'[\s"{_DELIMITERS}]*')
 _NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?", re.ASCII)
+_QUOTED = re.compile(rf'(?<![^{_DELIMITERS}])"(?:[^"]|"")*+("?)')
 _MISSING = {"", "na", "n/a", "nan", "inf", "null", "?", "#n/a", "#div/0!", "#ref!", "#value!"}
 _MOST_TITLE_LINES = 20
 
@@ -32,26 +33,29 @@ class DelimitedTable(Table):
 
     def __init__(self, path: Path) -> None:
         self._path, self._headed = path, True
-        top = [(number, *_split(line)) for number, line in islice(self._lines(), 2)]
-        if not top or _filled(top[0][2]) < FEWEST_PIXELS:
-            top = [(n, *_split(line)) for n, line in islice(self._lines(), _MOST_TITLE_LINES + 2)]
-        # A title has fewer cells than a header, in which only an index column may lack its name.
-        fewest = min(FEWEST_PIXELS, max([3, *(_filled(cells) for *_, cells in top)]) - 1)
-        self._start = next((at for at, row in enumerate(top) if _filled(row[2]) >= fewest), -1)
-        if self._start < 0:
+        # The header has enough cells for pixels, or else is the first line like those below it.
+        top = []
+        for number, line in islice(self._lines(), _MOST_TITLE_LINES + 2):
+            top.append((number, *_split(line)))
+            if len(top) > 1 and _filled(top[-2][2]) >= FEWEST_PIXELS:
+                break
+        fewest = max([3, *(_filled(cells) for *_, cells in top)]) - 1
+        for self._start, (_, self._delimiter, names) in enumerate(top):
+            alike = _filled(names) >= fewest and self._delimiter == top[-1][1]
+            if alike or _filled(names) >= FEWEST_PIXELS:
+                break
+        else:
             raise InputError(
                 f"{path} does not start with a table. Expected a header and rows, with commas, "
                 "semicolons or tabs between the cells."
             )
-        _, self._delimiter, names = top[self._start]
         super().__init__(str(path), names)
-        self._first = dict(enumerate(top[self._start + 1][2])) if top[self._start + 1 :] else {}
-        self.notes += [
-            f"Skipped line {n} of {path.name} as a title." for n, *_ in top[: self._start]
-        ]
+        self._first = top[self._start + 1][2] if top[self._start + 1 :] else []
+        for number, *_ in top[: self._start]:
+            self.notes.append(f"Skipped line {number} of {path.name} as a title.")
 
     def first(self, column: int) -> object:
-        return self._first.get(column)
+        return self._first[column] if column < len(self._first) else None
 
     def where(self, place: int) -> str:
         return f"Line {place} of {self.origin}"
@@ -98,9 +102,6 @@ class DelimitedTable(Table):
         lines = islice(self._lines(), self._start + self._headed, None)
         while taken := list(islice(lines, block_rows(len(keys)))):
             text = "".join(line for _, line in taken)
-            # A quoted cell may go on in the next line.
-            while text.count('"') % 2 and (more := list(islice(lines, len(taken) // 8 + 1))):
-                taken, text = taken + more, text + "".join(line for _, line in more)
             data = (text if text.isascii() else re.sub(r"[^\S\n\t]", " ", text)).encode()
             read = arrow.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=keys)
             try:
@@ -112,23 +113,33 @@ class DelimitedTable(Table):
                 if numbers
                 else np.empty((len(batch), 0)),
                 {at: batch[keys[at]].to_pylist() for at in cells},
-                [number for number, _ in taken[: len(batch)]],
+                [taken[min(row, len(taken) - 1)][0] for row in range(len(batch))],
             )
 
     def _lines(self) -> Iterator[tuple[int, str]]:
+        """Yield each row's line number and text, which a quoted cell may carry over lines."""
         opener = gzip.open if self._path.suffix.lower() == ".gz" else open
         with (
             blaming(self._path, "CSV in UTF-8", zlib.error),
             opener(self._path, "rt", encoding="utf-8-sig") as file,
         ):
-            yield from (row for row in enumerate(file, 1) if not _BLANK.fullmatch(row[1]))
+            lines = enumerate(file, 1)
+            for number, line in lines:
+                row, is_open = [line], line.count('"') % 2 and "" in _QUOTED.findall(line)
+                while is_open:
+                    row.append(next(lines, (0, ""))[1])
+                    is_open = row[-1].count('"') % 2 == 0
+                    if not row[-1]:
+                        raise ValueError(f"line {number} opens a quote that is never closed")
+                if row[1:] or not _BLANK.fullmatch(line):
+                    yield number, "".join(row)
 
     def _fault(self, complaint: str, taken: list[tuple[int, str]]) -> InputError:
         """Return PyArrow's complaint about a row of a block, as one about a line of the file."""
         found = re.search(r"(?:column #(\d+): )?Row #(\d+)", complaint)
         if found is None:
             return InputError(f"Cannot read {self.origin} as CSV: {complaint[:200]}")
-        number, line = taken[int(found[2]) - 1]
+        number, line = taken[min(int(found[2]), len(taken)) - 1]
         cells = _split(line, self._delimiter)[1]
         if found[1] and len(cells) == len(self.names):
             return InputError(

@@ -49,6 +49,9 @@ class ItemTable(Table):
         self.origin = origin
         # A Hugging Face data set names its classes here.
         self._features = getattr(source, "features", None)
+        # tf.data gives the size of a data set that repeats for ever as -1.
+        if hasattr(source, "cardinality") and int(source.cardinality()) == -1:
+            raise InputError(f"Reading {origin} never ends. Pass it without .repeat().")
         count = 0
         with suppress(TypeError, NotImplementedError):
             count = len(source)

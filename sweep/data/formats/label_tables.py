@@ -69,21 +69,26 @@ class LabelTable:
             )
         return f"column {self.table.names[found[0]]}", first
 
-    def only_labels(self, request: Request) -> tuple[str, Array] | None:
-        """Return the labels of a table with nothing else in it: one column, or one-hot columns."""
+    def one_hot_labels(self, request: Request) -> tuple[str, Array] | None:
+        """Return the labels of a table whose other columns are one for each class."""
         # ISIC's tables of test labels also weigh each image for its contest's score.
         names = {at: n for at, n in self.others(request).items() if "weight" not in words(n)}
-        if len(names) == 1:
-            ((at, name),) = names.items()
-            values = self.values(at)
-            return (f"column {name}", values) if _repeats(values) else None
         try:
             grid = np.array([self.values(at) for at in names], float).T
         except (ValueError, TypeError):
             return None
-        if not names or not are_one_hot(grid).all():
+        if len(names) < 2 or not are_one_hot(grid).all():
             return None
         return "one-hot columns", objects(list(names.values()))[grid.argmax(axis=1)]
+
+    def only_labels(self, request: Request) -> tuple[str, Array] | None:
+        """Return the labels of a table with one other column, if its values could be classes."""
+        names = self.others(request)
+        if len(names) != 1:
+            return None
+        ((at, name),) = names.items()
+        values = self.values(at)
+        return (f"column {name}", values) if 1 < len(set(map(str, values))) < len(values) else None
 
 
 def read(path: Path, index: Index, request: Request, notes: list[str]) -> LabelTable | None:
@@ -131,10 +136,6 @@ def divide_alike(first: Sequence[object] | Array, second: Sequence[object] | Arr
     """Return whether two labellings of the same pictures differ only in their classes' names."""
     pairs = set(zip(map(str, first), map(str, second), strict=True))
     return len(pairs) == len({a for a, _ in pairs}) == len({b for _, b in pairs})
-
-
-def _repeats(values: Array) -> bool:
-    return len(set(map(str, values))) < len(values)
 
 
 def _all_cells(table: Table, request: Request) -> tuple[dict[int, list[Any]], list[int]]:

@@ -26,8 +26,9 @@ def in_tables(
 ) -> list[Entry]:
     """Return the pictures that tables label. With `infer`, a label column may have any name."""
     found = [rows.named_labels(request) for rows in tables]
-    if infer and not any(found):
-        found = [rows.only_labels(request) for rows in tables]
+    for way in (LabelTable.one_hot_labels, LabelTable.only_labels):
+        if infer and not any(found):
+            found = [way(rows, request) for rows in tables]
     entries: list[Entry] = []
     sources = []
     for rows, labels in zip(tables, found, strict=True):

@@ -72,7 +72,7 @@ def _is_side(value: object) -> bool:
 def _are_sides(values: tuple[Any, ...] | list[Any]) -> bool:
     """Return whether each value is a whole split. Lists of images and of labels are not."""
     return all(
-        _is_pair(value) or (len(value) > 0 and is_item(value[0]) and not np.isscalar(value[0][0]))
+        _is_pair(value) or (len(value) > 0 and is_item(value[0]))
         if isinstance(value, tuple | list)
         else _is_side(value) and not isinstance(value, range)
         for value in values

@@ -1,5 +1,7 @@
 """Pixel scale, labels and identity."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -41,6 +43,65 @@ def test_black_and_white_data_spans_the_scale(sample):
     x, y = sample
     for kind in (bool, np.uint8, float):
         assert np.array_equal(load(((x > 99).astype(kind), y)).images[..., 0], 255 * (x > 99))
+
+
+@pytest.mark.parametrize(
+    ("store", "readings"),
+    [
+        (lambda x: np.rint(x / 16), [(0, 16), (0, 255)]),
+        (lambda x: x.astype(np.uint16) * 12, [(0, 3060), (0, 4095), (0, 65535)]),
+        (lambda x: x.astype(np.uint16) + 32768, [(32768, 33023), (0, 65535)]),
+        (lambda x: x / 4080, [(0, 0.0625), (0, 1)]),
+    ],
+)
+def test_values_that_fill_little_of_their_scale_get_a_range_for_each_reading(
+    sample, store, readings
+):
+    x, y = store(sample[0]), sample[1]
+    with pytest.raises(InputError, match="scale is unclear") as refusal:
+        load((x, y))
+    offered = re.findall(r"--range ([\d.]+),([\d.]+)", str(refusal.value))
+    assert [(float(low), float(high)) for low, high in offered] == readings
+    for low, high in readings:
+        images = load((x, y), range=(low, high)).images[..., 0]
+        unit = images / 255 if images.dtype == np.uint8 else images
+        assert np.allclose(unit, (x - low) / (high - low), atol=1e-6)
+
+
+@pytest.mark.parametrize("shape", [(8, 8, 13), (16, 16, 13), (6, 9, 4), (6, 9, 2), (3, 3, 20)])
+def test_any_number_of_bands_may_come_first_or_last(noise, shape):
+    x, y = noise(10, *shape), np.arange(10) % 2
+    assert np.array_equal(load((x, y)).images, x)
+    if shape[0] > 4:
+        assert np.array_equal(load((x.transpose(0, 3, 1, 2), y)).images, x)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_flat_colour_rows_are_read_in_the_order_that_is_smooth(seed):
+    rng = np.random.default_rng(seed)
+    side = [8, 16, 32][seed % 3]
+    # Some sets are nearly gray, and in others each band is a picture of its own.
+    bands = 3 if seed % 2 else 1
+    walk = rng.normal(size=(30, side, side, bands)).cumsum(axis=1).cumsum(axis=2)
+    x = np.clip(128 + 60 * walk / side + rng.normal(0, 15, (30, 1, 1, 3)), 0, 255).astype(np.uint8)
+    y = np.arange(30) % 3
+    for stored, is_planar in ((x, False), (x.transpose(0, 3, 1, 2), True)):
+        data = load((stored.reshape(30, -1), y))
+        assert np.array_equal(data.images, x)
+        assert ("holds all red values" in data.describe()) == is_planar
+
+
+def test_an_order_that_cannot_be_told_is_stated(noise):
+    x, y = noise(30, 8, 8, 3), np.arange(30) % 3
+    data = load((x.reshape(30, -1), y))
+    assert np.array_equal(data.images, x)
+    assert "row by row" in data.describe() and "side by side" in data.describe()
+
+
+def test_turning_colour_gray_is_stated(noise):
+    colour, gray = (load((noise(4, 6, 6, bands), [0, 1] * 2)) for bands in (3, 1))
+    assert "--color channels" in colour.describe(gray=True)
+    assert "--color" not in colour.describe() + gray.describe(gray=True)
 
 
 def test_a_dark_split_keeps_the_scale_of_the_rest(sample):

@@ -1,10 +1,14 @@
 """CSV as people save it: the clean result, or a message that names the cause."""
 
+import re
+
 import numpy as np
+import pandas as pd
 import pytest
 
 from filters.errors import InputError
 from sweep.data import load
+from sweep.data.formats import delimited
 
 CLEAN = "label,pixel0,pixel1,pixel2,pixel3\n7,0,10,20,0\n3,0,50,255,0\n"
 IMAGES = [[[0, 10], [20, 0]], [[0, 50], [255, 0]]]
@@ -30,6 +34,11 @@ def loaded(tmp_path, text, name="a.csv"):
         "label,0,1,2,3\n7,0,10,20,0\n3,0,50,255,0",
         "p4,p3,p2,p1,label\n0,20,10,0,7\n0,255,50,0,3",
         "7,0,10,20,0\n3,0,50,255,0",
+        CLEAN.replace("\n", "\r"),
+        CLEAN.replace(",10", ",\xa0+1e1"),
+        'label,p0,p1,p2,p3,note\n7,0,10,20,0,"two\nlines"\n3,0,50,255,0,5" wide',
+        'label,pixels\n7,"[0, 10, 20, 0]"\n3,"[0, 50, 255, 0]"',
+        "Faces\nemotion; pixels\n7;0 10 20 0\n3; 0 50 255 0 ",
         "0,10,20,0,7\n0,50,255,0,3",
     ],
 )
@@ -48,12 +57,15 @@ def test_common_forms_give_the_clean_result(tmp_path, text):
         (CLEAN.replace(",", ";").replace("50", "0,5"), "Line 3 .* '0,5' .* decimal point"),
         (CLEAN.replace("\n3", "\nN/A"), "Line 3 .* no label"),
         (CLEAN.replace("\n3", "\n3.5"), "label 3.5"),
-        (CLEAN.replace("label", "what"), "no label column"),
+        (CLEAN.replace("label", "what"), "no label column.*--label-column: what"),
         (CLEAN.replace("pixel3", "pixel4"), "skip or repeat"),
         (CLEAN + CLEAN, "Line 4 .* 'pixel0'"),
         ("label,r0,g0,r1,g1,r2,g2,r3,g3\n", "one run of numbered pixel columns"),
         ("label,p0,p1,p2,p3,p4\n", "5 pixel values a row"),
         ("7,0,10,20,1\n3,0,50,255,0", "first or the last column"),
+        ("label,pixels\n7,0 10 20 0\n3,0 50 x 0", "Line 3 .* not an array of numbers"),
+        ("label,pixels\n7,0 10 20 0\n3,0 50 0", "3 pixel values a row"),
+        ('label,p0,p1,p2,p3,note\n7,0,9,9,0,"a\n3,0,255,0,0,b', "line 2 opens a quote"),
         (CLEAN.encode("utf-16"), "UTF-8"),
         (CLEAN.split()[0], "no labelled images"),
         ("", "does not start with a table"),
@@ -62,6 +74,54 @@ def test_common_forms_give_the_clean_result(tmp_path, text):
 def test_faults_are_named(tmp_path, text, message):
     with pytest.raises(InputError, match=message):
         loaded(tmp_path, text)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_any_table_that_pandas_writes_is_read_back(tmp_path, seed, monkeypatch):
+    monkeypatch.setattr(delimited, "block_rows", lambda columns: 5)
+    rng = np.random.default_rng(seed)
+    x = rng.integers(0, 256, (23, 3, 3), dtype=np.uint8)
+    y = rng.choice(["a,b", 'say "c"', "d;e", "003", "\u00e9"], 23)
+    table = pd.DataFrame(x.reshape(23, 9).astype(rng.choice(["i", "f"]))).add_prefix("px")
+    table = table.assign(Label=y, note=rng.choice(["", "x|y", "one\ntwo", '"\n"'], 23))
+    text = table.sample(frac=1, axis=1, random_state=seed).to_csv(
+        sep=rng.choice(list(",;\t|")),
+        index=bool(seed % 2),
+        quoting=int(rng.integers(3)),
+        lineterminator=rng.choice(["\n", "\r\n", "\n\n"]),
+    )
+    assert loaded(tmp_path, "Title\n" * (seed % 3) + text).digest == load((x, y)).digest
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_a_mangled_file_is_read_or_refused_by_name(tmp_path, seed):
+    rng = np.random.default_rng(seed)
+    text = list([CLEAN, CLEAN.partition("\n")[2], "y,pixels\n1,0 9 9 200\n2,0 0 9 9"][seed % 3])
+    for at in rng.integers(len(text), size=2):
+        text[at] = rng.choice([*'",;\n\0 .-e', ""])
+    try:
+        assert loaded(tmp_path, "".join(text)).images.shape[1:] == (2, 2, 1)
+    except InputError as error:
+        assert re.search(r"a\.csv|--range|^a has|^a holds", str(error))
+
+
+def test_a_long_cell_holds_a_large_image(tmp_path, noise):
+    x = noise(2, 224, 224)
+    rows = (f"{at},{' '.join(map(str, image.ravel()))},train" for at, image in enumerate(x))
+    data = loaded(tmp_path, "\n".join(["label,pixels,split", *rows]))
+    assert np.array_equal(data.images[..., 0], x)
+
+
+def test_any_column_can_be_the_label(tmp_path):
+    (tmp_path / "a.csv").write_text("label,p0,p1,p2,p3,kind\n7,0,9,9,0,a\n7,0,255,0,0,b")
+    assert load(tmp_path, label_column="Kind").class_names == ("a", "b")
+    with pytest.raises(InputError, match="Did you mean kind"):
+        load(tmp_path, label_column="kinds")
+
+
+def test_a_split_column_with_other_values_is_pointed_out(tmp_path):
+    data = loaded(tmp_path, "label,p0,p1,p2,p3,split\n7,0,9,9,0,test\n3,0,255,0,0,extra")
+    assert "no given splits" in data.describe() and "'extra' is not train" in data.describe()
 
 
 def test_a_competition_folder_uses_only_its_labelled_file(tmp_path):

@@ -9,12 +9,15 @@ import sys
 import tracemalloc
 import zipfile
 
+import h5py
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+import tifffile
 from PIL import Image
+from scipy.io import savemat
 
 from filters.errors import InputError
 from sweep.data import Protocol, load, splits
@@ -92,7 +95,73 @@ def as_hugging_face(folder, sides, names=("0", "1", "2")):
             pq.write_table(rows, folder / "data" / f"{role}-0000{shard}-of-00002.parquet")
 
 
-ANY_BANDS = [as_keras_npz, as_medmnist, as_pictures, as_csv, as_parquet, as_hugging_face]
+def as_npy_files(folder, sides):
+    for role, (x, y) in sides.items():
+        np.save(folder / f"x_{role}.npy", x)
+        np.save(folder / f"y_{role}.npy", y)
+
+
+def as_kmnist(folder, sides):
+    for role, (x, y) in sides.items():
+        np.savez(folder / f"kmnist-{role}-imgs.npz", x)
+        np.savez(folder / f"kmnist-{role}-labels.npz", y)
+
+
+def as_svhn(folder, sides):
+    for role, (x, y) in sides.items():
+        savemat(folder / f"{role}_32x32.mat", {"X": np.moveaxis(x, 0, -1), "y": y[:, None]})
+
+
+def as_hdf5(folder, sides):
+    with h5py.File(folder / "usps.h5", "w") as file:
+        for role, (x, y) in sides.items():
+            file[f"{role}/data"], file[f"{role}/target"] = x.reshape(len(x), -1) / 255, y
+
+
+def as_pcam(folder, sides):
+    for role, (x, y) in sides.items():
+        for key, array in (("x", x), ("y", y.reshape(-1, 1, 1, 1))):
+            with h5py.File(folder / f"patches_level_2_split_{role}_{key}.h5", "w") as file:
+                file[key] = array
+
+
+def as_matlab_7_3(folder, sides):
+    with h5py.File(folder / "digits.mat", "w", userblock_size=512) as file:
+        for role, (x, y) in sides.items():
+            for key, array in ((f"{role}X", np.moveaxis(x, 0, -1)), (f"{role}Y", y[None])):
+                file.create_dataset(key, data=array.T).attrs["MATLAB_class"] = "uint8"
+
+
+def as_split_column(folder, sides):
+    frames = [frame(x, y).assign(Split=role.title()) for role, (x, y) in sides.items()]
+    pd.concat(frames).sample(frac=1, random_state=0).to_csv(folder / "all.csv", index=False)
+
+
+def as_fer2013(folder, sides):
+    usage = {"train": "Training", "val": "PublicTest", "test": "PrivateTest"}
+    rows = [
+        f"{label},{' '.join(map(str, image.ravel()))},{usage[role]}\n"
+        for role, (x, y) in sides.items()
+        for image, label in zip(x, y, strict=True)
+    ]
+    (folder / "fer2013.csv").write_text("emotion,pixels,Usage\n" + "".join(rows))
+
+
+def as_pictures_and_table(folder, sides):
+    (folder / "images").mkdir()
+    rows = []
+    for role, (x, y) in sides.items():
+        for image, label in zip(x, y, strict=True):
+            tifffile.imwrite(folder / "images" / f"n{len(rows)}.tif", image, compression="lzw")
+            rows.append({"id": f"n{len(rows)}", "label": label, "split": role})
+    pd.DataFrame(rows).to_parquet(folder / "about.parquet")
+
+
+ANY_BANDS = [
+    *(as_keras_npz, as_medmnist, as_npy_files, as_kmnist, as_svhn, as_hdf5, as_pcam, as_matlab_7_3),
+    *(as_csv, as_parquet, as_hugging_face, as_split_column, as_fer2013),
+    *(as_pictures, as_pictures_and_table),
+]
 
 
 @pytest.mark.parametrize(
@@ -208,6 +277,13 @@ def test_hugging_face_class_names_are_kept_and_withheld_labels_skipped(tmp_path,
     assert "labels withheld" in data.describe()
 
 
+def test_hugging_face_classes_that_share_a_name_stay_apart(tmp_path, sample):
+    as_hugging_face(tmp_path, {"train": sample}, ("crane", "stork", "crane"))
+    data = load(tmp_path)
+    assert data.class_names == ("crane (0)", "crane (2)", "stork")
+    assert np.array_equal(data.labels, np.array([0, 2, 1])[sample[1]])
+
+
 def test_groups_agree_between_tables_and_arrays(tmp_path, sample):
     x, y = sample
     lesions = np.array([f"HAM_{row // 2}" for row in range(60)])
@@ -245,7 +321,8 @@ def test_the_default_data_needs_no_heavy_import():
         "import sys; from sweep.data import *; data = load('mnist-5k');"
         "(split,) = splits(data, Protocol(), [0]);"
         "print(data.images.shape, len(split.train), len(split.val), len(split.test),"
-        "{'keras', 'mlxtend', 'pandas', 'pennylane', 'sklearn'} & set(sys.modules))"
+        "{'keras', 'mlxtend', 'pandas', 'pennylane', 'sklearn',"
+        "'h5py', 'scipy', 'tifffile'} & set(sys.modules))"
     )
     output = subprocess.check_output([sys.executable, "-c", script], text=True)
     assert output.strip() == "(5000, 28, 28, 1) 3600 400 1000 set()"

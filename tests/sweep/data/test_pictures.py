@@ -3,12 +3,14 @@
 import struct
 import zlib
 
+import imagecodecs
 import numpy as np
 import pytest
 from PIL import Image
 
 from filters.errors import InputError
 from sweep.data import load
+from sweep.data.formats import pictures
 
 RAMP = np.arange(0, 240, 10, dtype=np.uint8).reshape(4, 6)
 
@@ -92,6 +94,73 @@ def test_hidden_and_stray_files_are_skipped_and_train_can_be_a_class(tmp_path):
     assert "index.csv" in data.describe()
 
 
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["class_1", "class_2"],
+        ["cat_images", "dog_images"],
+        ["face", "mask"],
+        ["with_mask", "without_mask"],
+        ["blood_test", "bullet_train", "car"],
+    ],
+)
+def test_classes_that_only_resemble_storage_or_masks_are_kept(tmp_path, draw, names):
+    draw(f"{name}/{at}.png" for name in names for at in range(2))
+    assert load(tmp_path).class_names == tuple(names)
+
+
+def test_folders_can_be_declared_to_be_classes(tmp_path, draw):
+    draw(["part_1/1.png", "part_2/1.png"])
+    assert load(tmp_path, labels="folders").class_names == ("part_1", "part_2")
+
+
+@pytest.mark.parametrize(
+    ("picture", "mask"),
+    [
+        ("images/{}.png", "masks/{}.png"),
+        ("{}.png", "ground_truth/{}_gt.png"),
+        ("case ({}).png", "case ({})_mask_1.png"),
+    ],
+)
+def test_masks_beside_the_pictures_are_skipped(tmp_path, draw, picture, mask):
+    places = [(name, at) for name in ("COVID", "Normal") for at in range(3)]
+    x = draw(f"{name}/{picture.format(at)}" for name, at in places)
+    draw(f"{name}/{mask.format(at)}" for name, at in places)
+    data = load(tmp_path)
+    assert np.array_equal(data.images, x)
+    assert "segmentation masks" in data.describe() and "5 more" in data.describe()
+
+
+def test_links_are_followed_but_not_in_circles(tmp_path, draw):
+    x = draw(["store/1.png", "data/b/1.png"])
+    (tmp_path / "data/a").symlink_to(tmp_path / "store")
+    (tmp_path / "data/b/up").symlink_to(tmp_path)
+    assert np.array_equal(load(tmp_path / "data").images, x)
+
+
+@pytest.mark.parametrize(
+    ("suffix", "encode"),
+    [
+        ("png", imagecodecs.png_encode),
+        ("ppm", lambda image: b"P6 6 4 65535\n" + image.astype(">u2").tobytes()),
+    ],
+)
+def test_16_bit_colour_keeps_its_depth(tmp_path, suffix, encode):
+    x = np.random.default_rng(0).integers(0, 4096, (2, 4, 6, 3), dtype=np.uint16)
+    for name, image in zip("ab", x, strict=True):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / f"1.{suffix}").write_bytes(encode(image))
+    assert np.allclose(load(tmp_path, range=(0, 4095)).images, x / 4095)
+
+
+def test_threads_keep_the_order_and_resize_as_arrays_do(tmp_path, draw, monkeypatch):
+    monkeypatch.setattr(pictures, "_SECONDS_WORTH_THREADS", 0)
+    monkeypatch.setattr(pictures, "_PICTURES_AT_ONCE", 7)
+    x = draw(f"{at // 15}/{at:02}.png" for at in range(30))
+    expected = load((x, np.arange(30) // 15), resize=(4, 5))
+    assert np.array_equal(load(tmp_path, resize=(4, 5)).images, expected.images)
+
+
 def test_unlabelled_test_pictures_are_skipped(tmp_path):
     for name in ("Training/cat/1.png", "Training/dog/1.png", "test/1.png"):
         save(tmp_path, name)
@@ -104,6 +173,11 @@ def test_unlabelled_test_pictures_are_skipped(tmp_path):
     [
         (["cat/1.png", "cat/2.png"], "only one class, 'cat'"),
         (["train/1.png", "test/1.png"], "splits with no classes"),
+        (["train/cat.1.png", "train/dog.1.png", "test1/1.png"], "splits with no classes"),
+        (["train/1.png", "test/1.png", "unlabeled/1.png"], "splits with no classes"),
+        (["HAM_images_part_1/1.png", "HAM_images_part_2/2.png"], "storage.*--labels folders"),
+        (["images/1.png", "masks/1.png"], "storage"),
+        (["benign/1.png", "benign_masks/1.png"], "segmentation masks"),
         (["1.png"], "one folder of images for each class"),
     ],
 )
