@@ -37,11 +37,11 @@ def write(folder: Path, suffix: str, size: tuple[int, int], count: int) -> list[
     return paths
 
 
-def decode(paths: list[Path]) -> None:
-    """Decode each picture to an array, and keep none."""
+def decode(paths: list[Path], resize: tuple[int, int] | None = None) -> None:
+    """Decode each picture to an array with Pillow, and keep none."""
     for path in paths:
         with Image.open(path) as picture:
-            np.asarray(picture)
+            np.asarray(picture.resize(resize, Image.Resampling.BILINEAR) if resize else picture)
 
 
 def seconds(job: Callable[[], object]) -> float:
@@ -67,6 +67,9 @@ def measure(name: str, count: int, repeats: int) -> dict[str, float]:
             "threads": lambda: list(threads.map(decode, shares)),
             "processes": lambda: list(processes.map(decode, shares)),
         }
+        if resize:
+            sizes = [resize] * len(shares)
+            jobs["processes that resize too"] = lambda: list(processes.map(decode, shares, sizes))
         rounds = [{way: seconds(job) for way, job in jobs.items()} for _ in range(repeats + 1)]
     # The first round pays for imports and for starting the processes.
     return {way: statistics.median(times[way] for times in rounds[1:]) for way in jobs}

@@ -53,6 +53,10 @@ def normalise(parts: Sequence[Part], given: tuple[float, float] | None, request:
         count * math.prod(shape) * dtype.itemsize,
         f"The data is {count:,} images of {shape_text(shape)}",
     )
+    first = parts[0].images
+    if parts[0].decoded and first.shape == (count, *shape) and _are_levels(first, scale):
+        # No one else holds decoded pictures, so they need no copy.
+        return Pixels(first.astype(np.uint8, copy=False), scale, extent)
     images = np.empty((count, *shape), dtype)
     start = 0
     for part in parts:

@@ -65,14 +65,17 @@ class Request:
 
 @dataclass(frozen=True)
 class Part:
-    """A run of images as stored. Data that comes without splits has the role "train"."""
+    """A run of images as stored. Data that comes without splits has the role "train".
+
+    `decoded` images come from picture files, and so are known to be (N, H, W, bands).
+    """
 
     origin: str
     role: str
     images: Array
     labels: Array
     groups: Array | None = None
-    bands_are_last: bool = False
+    decoded: bool = False
 
 
 @dataclass(frozen=True)

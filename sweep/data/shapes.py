@@ -83,7 +83,7 @@ def _images(part: Part, planar: bool) -> Array:
         return _unflattened(images, square_shape(images.shape[1], part.origin), planar)
     if images.ndim == 3:
         return images[..., None]
-    return images if part.bands_are_last else bands_last(images, part.origin)
+    return images if part.decoded else bands_last(images, part.origin)
 
 
 def _wrong_shape(part: Part) -> InputError:

@@ -3,10 +3,12 @@
 import io
 from typing import IO, Any
 
+import imagecodecs
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
 from filters.errors import InputError
+from sweep.data.formats import plain
 from sweep.data.pixels import resized
 from sweep.data.reading import Array, Request, blaming
 
@@ -26,7 +28,7 @@ def decode(origin: str, picture: Picture, request: Request) -> Array:
             image = _shown(ImageOps.exif_transpose(picture), request)
         else:
             # Given a name, Pillow maps a raw TIFF into memory and gets its rotation wrong.
-            with io.BytesIO(picture) if isinstance(picture, bytes) else open(picture, "rb") as file:  # noqa: PTH123
+            with _opened(picture) as file:
                 image = _read(origin, file, request)
     return resized(image, request.resize) if request.resize else image
 
@@ -66,8 +68,22 @@ def narrowed(values: Array) -> Array:
     return values.astype(np.uint16 if fits else np.float32)
 
 
+def _opened(picture: str | bytes) -> IO[bytes]:
+    if isinstance(picture, bytes):
+        return io.BytesIO(picture)
+    # With a buffer size given, opening takes fewer system calls.
+    return open(picture, "rb", 1 << 16)  # noqa: PTH123 - a Path costs more than a small picture
+
+
 def _read(origin: str, file: IO[bytes], request: Request) -> Array:
-    if file.read(2) in (b"II", b"MM"):
+    header = file.read(plain.HEADER_BYTES)
+    if shape := plain.shape(header):
+        check_declared(origin, shape, 4 * shape[0] * shape[1], False, request)
+        if (image := plain.pixels(header + file.read())) is not None:
+            if request.resize:
+                return _shown(Image.fromarray(image), request)
+            return _gray_if_equal(np.atleast_3d(image))
+    if header.startswith((b"II", b"MM")):
         from sweep.data.formats import tiff
 
         if (bands := tiff.read(origin, file, request)) is not None:
@@ -80,10 +96,7 @@ def _read(origin: str, file: IO[bytes], request: Request) -> Array:
         if (deep := _deep_colour(picture, file)) is not None:
             orientation = picture.getexif().get(ExifTags.Base.Orientation, 1)
             return finished(deep, orientation, has_alpha=deep.shape[2] in (2, 4))
-        picture.load()
-        # Looking for a rotation takes a tenth of the time that a small picture does.
-        if picture.info.keys() - {"dpi", "jfif", "jfif_version", "jfif_unit", "jfif_density"}:
-            ImageOps.exif_transpose(picture, in_place=True)
+        ImageOps.exif_transpose(picture, in_place=True)
         return _shown(picture, request)
 
 
@@ -93,8 +106,6 @@ def _deep_colour(picture: Any, file: IO[bytes]) -> Array | None:
         return None
     codec, _, offset, arguments = picture.tile[0]
     if picture.format == "PNG" and ";16" in arguments:
-        import imagecodecs
-
         file.seek(0)
         return np.asarray(imagecodecs.png_decode(file.read()))
     if codec == "ppm" and arguments[-1] == 0xFFFF:

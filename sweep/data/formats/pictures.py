@@ -2,10 +2,10 @@
 
 import math
 import os
-import time
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import numpy as np
 
@@ -15,11 +15,9 @@ from sweep.data.pixels import shape_text
 from sweep.data.reading import Array, Request
 
 _8_TO_16_BITS = 257
-_TIMED_PICTURES = 4
-# A quicker picture is mostly Python's work, which threads only slow down.
-_SECONDS_WORTH_THREADS = 150e-6
-_PICTURES_AT_ONCE = 256
-_MOST_THREADS = 16
+_PICTURES_A_TASK = 16
+# Python's share of the work runs on one core, so more threads gain nothing.
+_MOST_THREADS = 8
 
 
 class Pictures:
@@ -44,8 +42,8 @@ class Pictures:
         start = self._filled
         if start + len(pictures) > self._count:
             self._count = max(start + len(pictures), start * 3 // 2)
-        with warnings.catch_warnings(action="ignore"):
-            for (origin, _), image in zip(pictures, self._decoded(pictures), strict=True):
+        with warnings.catch_warnings(action="ignore"), closing(self._decoded(pictures)) as images:
+            for (origin, _), image in zip(pictures, images, strict=True):
                 stack = self._stack
                 if (self._count, *image.shape) != stack.shape or image.dtype != stack.dtype:
                     self._make_room(origin, image)
@@ -53,23 +51,19 @@ class Pictures:
                 self._filled += 1
         return slice(start, self._filled)
 
-    def _decoded(self, pictures: Sequence[tuple[str, Picture]]) -> Iterator[Array]:
-        def one(picture: tuple[str, Picture]) -> Array:
-            return decode(*picture, self._request)
+    def _decoded(self, pictures: Sequence[tuple[str, Picture]]) -> Generator[Array, None, None]:
+        def run(start: int) -> list[Array]:
+            some = pictures[start : start + _PICTURES_A_TASK]
+            return [decode(origin, picture, self._request) for origin, picture in some]
 
-        quickest = math.inf
-        for picture in pictures[:_TIMED_PICTURES]:
-            began = time.perf_counter()
-            image = one(picture)
-            quickest = min(quickest, time.perf_counter() - began)
-            yield image
-        rest = pictures[_TIMED_PICTURES:]
-        if quickest < _SECONDS_WORTH_THREADS:
-            yield from map(one, rest)
-            return
-        with ThreadPoolExecutor(min(_MOST_THREADS, os.cpu_count() or 1)) as pool:
-            for start in range(0, len(rest), _PICTURES_AT_ONCE):
-                yield from pool.map(one, rest[start : start + _PICTURES_AT_ONCE])
+        # The first picture comes alone, so that data too large for memory is refused at once.
+        yield from (decode(*picture, self._request) for picture in pictures[:1])
+        pool = ThreadPoolExecutor(min(_MOST_THREADS, os.cpu_count() or 1))
+        try:
+            for images in pool.map(run, range(1, len(pictures), _PICTURES_A_TASK)):
+                yield from images
+        finally:
+            pool.shutdown(cancel_futures=True)
 
     def _make_room(self, origin: str, image: Array) -> None:
         old, shape, dtype = self.images, image.shape, image.dtype

@@ -6,11 +6,11 @@ import zlib
 import imagecodecs
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, PngImagePlugin
 
 from filters.errors import InputError
 from sweep.data import load
-from sweep.data.formats import pictures
+from sweep.data.formats import plain
 
 RAMP = np.arange(0, 240, 10, dtype=np.uint8).reshape(4, 6)
 
@@ -153,11 +153,36 @@ def test_16_bit_colour_keeps_its_depth(tmp_path, suffix, encode):
     assert np.allclose(load(tmp_path, range=(0, 4095)).images, x / 4095)
 
 
-def test_threads_keep_the_order_and_resize_as_arrays_do(tmp_path, draw, monkeypatch):
-    monkeypatch.setattr(pictures, "_SECONDS_WORTH_THREADS", 0)
-    monkeypatch.setattr(pictures, "_PICTURES_AT_ONCE", 7)
-    x = draw(f"{at // 15}/{at:02}.png" for at in range(30))
-    expected = load((x, np.arange(30) // 15), resize=(4, 5))
+@pytest.mark.parametrize("seed", range(24))
+def test_the_quick_route_gives_pillows_values(tmp_path, seed):
+    rng = np.random.default_rng(seed)
+    shape = (*rng.integers(5, 40, 2), *[3][: seed % 3])
+    name = "1.jpg" if seed % 4 else "1.png"
+    text = PngImagePlugin.PngInfo()
+    text.add(b"gAMA", struct.pack(">I", 20000))
+    options = {"subsampling": int(rng.integers(3)), "progressive": seed > 11, "pnginfo": text}
+    save(tmp_path, name, rng.integers(0, 256, shape, dtype=np.uint8), **options)
+    data = (tmp_path / name).read_bytes()
+    assert plain.shape(data[: plain.HEADER_BYTES]) == shape[:2]
+    with Image.open(tmp_path / name) as picture:
+        assert np.array_equal(plain.pixels(data), picture)
+
+
+def test_a_transparent_colour_is_white(tmp_path):
+    assert np.array_equal(decoded(tmp_path, RAMP, transparency=10)[0, :3, 0], [0, 255, 20])
+
+
+@pytest.mark.parametrize("name", ["b/1.jpg", "b/1.png"])
+def test_a_picture_that_is_cut_short_is_refused(tmp_path, draw, name):
+    draw(["a/1.png", name])
+    (tmp_path / name).write_bytes((tmp_path / name).read_bytes()[:-40])
+    with pytest.raises(InputError, match=name):
+        load(tmp_path)
+
+
+def test_threads_keep_the_order_and_resize_as_arrays_do(tmp_path, draw):
+    x = draw(f"{at // 30}/{at:02}.png" for at in range(60))
+    expected = load((x, np.arange(60) // 30), resize=(4, 5))
     assert np.array_equal(load(tmp_path, resize=(4, 5)).images, expected.images)
 
 
