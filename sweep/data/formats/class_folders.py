@@ -8,7 +8,8 @@ from typing import NamedTuple
 from sweep.data.formats.listing import is_mask_folder, stem, without_mask_ending
 from sweep.data.reading import listed, role_of, words
 
-_PICTURE_WORDS = {"images", "image", "imgs", "img", "pictures", "photos", "jpegimages", "data"}
+# A folder with just this name is never a class. One called image or photos can be.
+_PICTURES = re.compile(r"(jpeg)?images|imgs?", re.I)
 _STORAGE_WORDS = {"part", "batch", "fold", "shard", "chunk", "archive", "folder", "images", "imgs"}
 
 
@@ -60,16 +61,29 @@ def doubt(found: dict[str, Place]) -> str | None:
         alike[_letters(name)].append(name)
     for letters, run in alike.items():
         numbered = len(run) > 1 and _STORAGE_WORDS.intersection(letters)
-        if numbered or (letters and _PICTURE_WORDS.issuperset(letters) and letters != ("data",)):
+        if numbered or _PICTURES.fullmatch("".join(letters)):
             return f"has folders that look like storage, not classes ({listed(run)})"
     for name in filter(is_mask_folder, names):
         own, others = (
             {_twin_name(p) for p, place in found.items() if (place.label == name) == is_own}
             for is_own in (True, False)
         )
-        # In pictures of faces, mask is a class.
-        if own <= others and not name.lower().endswith("mask"):
+        # In pictures of faces or of goods, a mask or a label can be a class.
+        is_object = name.lower().endswith(("mask", "label")) and "image" not in map(
+            str.lower, names
+        )
+        if own <= others and not is_object:
             return f"has a folder that looks like segmentation masks, not a class ({name})"
+    below = defaultdict(set)
+    for picture, place in found.items():
+        inner, is_below, _ = picture[len(place.side) + len(place.label) + 1 :].partition("/")
+        below[place.label].add(inner if is_below and not role_of(inner) else "")
+    first, *rest = below.values()
+    if len(first) > 1 and "" not in first and all(inner == first for inner in rest):
+        return (
+            f"has the same folders ({listed(sorted(first))}) in each of {listed(names)}, so "
+            "either could be the classes"
+        )
     return None
 
 
@@ -119,7 +133,7 @@ def _masks(start: int, pictures: Sequence[str]) -> set[str]:
     suspected = {picture for run in suspects.values() for picture in run}
     plain = {_twin_name(picture) for picture in pictures if picture not in suspected}
     # One twin gives away a whole folder, as does a folder of images beside it.
-    beside_images = any(re.match(r"im(a?ge?s?)/", p[start:], re.I) for p in pictures)
+    beside_images = any(_PICTURES.fullmatch(p[start:].partition("/")[0]) for p in pictures)
     return {
         picture
         for run in suspects.values()

@@ -9,6 +9,7 @@ import numpy as np
 
 from filters.errors import InputError
 from sweep.data.formats.table import Table
+from sweep.data.labels import tidy
 from sweep.data.reading import ROLE_WORDS, listed, words
 from sweep.data.shapes import square_shape
 
@@ -57,7 +58,7 @@ def split_column(table: Table, taken: Collection[int | None]) -> int | None:
 
 def split_of(cell: object) -> str | None:
     """Return the split that a cell of a split column stands for, or None."""
-    return _SPLIT_VALUES.get("".join(words(str(cell))))
+    return _SPLIT_VALUES.get("".join(words(tidy(str(cell)))))
 
 
 def roles(
@@ -120,7 +121,7 @@ def pixel_columns(table: Table, taken: Collection[int | None]) -> tuple[list[int
 
 def plain(name: str) -> str:
     """Return a column's name as it is compared."""
-    return name.strip().lower()
+    return tidy(name).lower()
 
 
 def _numbers(name: str) -> tuple[int, ...]:

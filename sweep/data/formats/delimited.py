@@ -2,6 +2,7 @@
 
 import csv
 import gzip
+import math
 import re
 import zlib
 from collections.abc import Iterator, Sequence
@@ -24,6 +25,8 @@ _DELIMITERS = ",;\t|"
 _BLANK = re.compile(rf'[\s"{_DELIMITERS}]*')
 _NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 _QUOTED = re.compile(rf'(?<![^{_DELIMITERS}])"(?:[^"]|"")*+("?)')
+# PyArrow allows only plain spaces and tabs around a number.
+_SPACES = {code: " " for code in range(11, 0x3001) if chr(code).isspace()}
 _MISSING = {"", "na", "n/a", "nan", "inf", "null", "?", "#n/a", "#div/0!", "#ref!", "#value!"}
 _MOST_TITLE_LINES = 20
 
@@ -32,7 +35,7 @@ class DelimitedTable(Table):
     """A file's rows, less blank ones and any title above the header."""
 
     def __init__(self, path: Path) -> None:
-        self._path, self._headed = path, True
+        self._path, self._headed, self._header_line = path, True, math.inf
         # The header has enough cells for pixels, or else is the first line like those below it.
         top = []
         for number, line in islice(self._lines(), _MOST_TITLE_LINES + 2):
@@ -40,7 +43,7 @@ class DelimitedTable(Table):
             if len(top) > 1 and _filled(top[-2][2]) >= FEWEST_PIXELS:
                 break
         fewest = max([3, *(_filled(cells) for *_, cells in top)]) - 1
-        for self._start, (_, self._delimiter, names) in enumerate(top):
+        for self._start, (self._header_line, self._delimiter, names) in enumerate(top):
             alike = _filled(names) >= fewest and self._delimiter == top[-1][1]
             if alike or _filled(names) >= FEWEST_PIXELS:
                 break
@@ -101,8 +104,7 @@ class DelimitedTable(Table):
         convert = arrow.ConvertOptions(column_types=types, include_columns=types, null_values=[])
         lines = islice(self._lines(), self._start + self._headed, None)
         while taken := list(islice(lines, block_rows(len(keys)))):
-            text = "".join(line for _, line in taken)
-            data = (text if text.isascii() else re.sub(r"[^\S\n\t]", " ", text)).encode()
+            data = "".join(line for _, line in taken).translate(_SPACES).encode()
             read = arrow.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=keys)
             try:
                 (batch,) = arrow.read_csv(pa.py_buffer(data), read, parse, convert).to_batches()
@@ -125,7 +127,8 @@ class DelimitedTable(Table):
         ):
             lines = enumerate(file, 1)
             for number, line in lines:
-                row, is_open = [line], line.count('"') % 2 and "" in _QUOTED.findall(line)
+                row, may_open = [line], number > self._header_line and line.strip() != '"'
+                is_open = may_open and line.count('"') % 2 and "" in _QUOTED.findall(line)
                 while is_open:
                     row.append(next(lines, (0, ""))[1])
                     is_open = row[-1].count('"') % 2 == 0

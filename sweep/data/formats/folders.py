@@ -102,8 +102,10 @@ class PictureFolder:
 
     def _is_chance(self, rows: LabelTable) -> bool:
         """Return whether a table's numbers may just happen to be the names of some pictures."""
-        few = rows.by_number and 2 * len(rows.pictures) < len(self._pictures)
-        return few and not (self._doubt or self._asked)
+        # A list of class numbers and their names has no value twice.
+        repeats = any(len(set(map(str, own))) < len(own) for own in rows.cells.values())
+        few = 2 * len(rows.pictures) < len(self._pictures)
+        return rows.by_number and few and not (repeats and (self._doubt or self._asked))
 
     def _entries(self) -> list[Entry]:
         request, tables = self._request, list(self.tables.values())
@@ -137,22 +139,20 @@ class PictureFolder:
         """Return the error for pictures that nothing is sure to label."""
         if tables:
             wanted = self._request.label_column
-            cause = f"No table has labels in a column {wanted}" if wanted else "No column is sure"
-            return InputError(
-                f"{cause}{'' if wanted else ' to hold the labels'}. To choose one, "
-                + self._choices(tables)
-            )
-        if self._faults:
-            return InputError(self._faults[0])
+            cause = f"No table has labels in a column {wanted}"
+            cause = cause if wanted else "It is unclear which column holds the labels"
+            return InputError(f"{cause}. To choose one, {self._choices(tables)}")
         if not self._doubt:
-            return InputError(f"--label-column: no table in {self._folder} names its pictures.")
+            cause = f"--label-column: no table in {self._folder} names its pictures."
+            return InputError("\n".join([cause, *self._faults[:1]]))
         several = len({place.label for place in self._places.values()}) > 1
-        return NoImagesError(
-            f"{self._folder} {self._doubt}, and no table that names its pictures. Make one folder "
-            "of images for each class, as in train/cat/1.png, or pass a table of file names and "
-            "labels as --labels."
+        cause = (
+            f"{self._folder} {self._doubt}, and no table names its pictures. Name a folder with "
+            "one folder of images for each class, as in cat/1.png or train/cat/1.png, or pass a "
+            "table of file names and labels as --labels."
             + (" If these folders are the classes, pass --labels folders." if several else "")
         )
+        return NoImagesError("\n".join([*self._faults[:1], cause]))
 
     def _skipped(self, entries: list[Entry]) -> list[str]:
         """Return notes on every file that was not used."""
@@ -161,6 +161,7 @@ class PictureFolder:
         used.update(masks)
         unlabelled = [picture for picture in self._pictures if picture not in used]
         sources = {entry.table for entry in entries}
+        sources.update(map(str, self.tables) if self._request.group_column else ())
         others = [
             path
             for path in self._files
@@ -168,8 +169,6 @@ class PictureFolder:
         ]
         return [
             *counted("Skipped, as segmentation masks", masks),
-            *counted(
-                "Skipped, as no class folder or table (--labels) puts them in a split", unlabelled
-            ),
-            *counted("Other files", others),
+            *counted("Skipped, for lack of a label or a split (see --labels)", unlabelled),
+            *counted("Skipped, as not pictures", others),
         ]

@@ -36,12 +36,12 @@ def in_tables(
             continue
         table = rows.table
         sources.append(f"{labels[0]} of {table.name}")
-        names = {v: name_of(v, table.origin, "label") for v in set(labels[1]) - {None}}
         for picture, value, role, place in zip(
             rows.pictures, labels[1], rows.roles, rows.places, strict=True
         ):
             if value is not None:
-                entries.append(Entry(picture, names[value], role, table.origin))
+                label = name_of(value, table.origin, "label")
+                entries.append(Entry(picture, label, role, table.origin))
             elif (role or folder_role(picture)) != "test":
                 raise InputError(
                     f"{table.where(place)} has no label. Fill it in or remove the row."

@@ -27,7 +27,11 @@ class ParquetTable(Table):
             super().__init__(str(path), self._schema.names, file.metadata.num_rows)
 
     def first(self, column: int) -> object:
-        if not self.count or pa.types.is_primitive(self._schema.field(column).type):
+        kind = self._schema.field(column).type
+        has_bytes = pa.types.is_struct(kind) and kind.get_field_index("bytes") >= 0
+        if has_bytes or kind in (pa.binary(), pa.large_binary(), pa.binary_view()):
+            return b""
+        if not self.count or pa.types.is_primitive(kind):
             return None
         with self._opened() as file:
             return next(file.iter_batches(1, columns=[self.names[column]])).column(0)[0].as_py()

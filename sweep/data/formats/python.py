@@ -71,6 +71,9 @@ def _is_side(value: object) -> bool:
 
 def _are_sides(values: tuple[Any, ...] | list[Any]) -> bool:
     """Return whether each value is a whole split. Lists of images and of labels are not."""
+    if all(map(_is_frame, values)):
+        # A frame of labels is narrower than its frame of pixels.
+        return bool(2 * values[1].shape[1] > values[0].shape[1])
     return all(
         _is_pair(value) or (len(value) > 0 and is_item(value[0]))
         if isinstance(value, tuple | list)
@@ -83,7 +86,7 @@ def _read_sides(sides: Mapping[str, Any], request: Request) -> Reading:
     if all(_is_pair(side) and not is_item(side[0]) for side in sides.values()):
         pairs = ((key, zip("xy", side, strict=True)) for key, side in sides.items())
         return _read_arrays({f"{n}_{key}": a for key, pair in pairs for n, a in pair}, request)
-    from sweep.data.formats import items, tables
+    from sweep.data.formats import items, layout, rows
 
     layouts = []
     for key, side in sides.items():
@@ -93,8 +96,8 @@ def _read_sides(sides: Mapping[str, Any], request: Request) -> Reading:
         else:
             is_batch = isinstance(side, tuple) and _is_pair(side) and not is_item(side[0])
             table = items.ItemTable(origin, [side] if is_batch else side)
-        layouts.append((tables.layout_of(table, request, follow_paths=True), role_of(key)))
-    return tables.read_layouts(layouts, request)
+        layouts.append((layout.layout_of(table, request, follow_paths=True), role_of(key)))
+    return rows.read(layouts, request)
 
 
 def _read_arrays(named: Mapping[str, Any], request: Request) -> Reading:

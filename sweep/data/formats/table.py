@@ -35,7 +35,7 @@ class Table(ABC):
 
     @abstractmethod
     def first(self, column: int) -> object:
-        """Return a column's first cell. None will do for a number, or if there are no rows."""
+        """Return a column's first cell, or one of its kind. None will do for a number."""
 
     @abstractmethod
     def blocks(self, numbers: Sequence[int], cells: Sequence[int]) -> Iterator[Block]:

@@ -171,6 +171,11 @@ def test_python_data_equals_its_arrays(sample, make):
     assert load({"test": make(*test), "train": make(*train)}).digest == expected
 
 
+def test_two_frames_can_be_pixels_and_labels(sample):
+    frame = pixel_frame(*sample)
+    assert load((frame.drop(columns="label"), frame[["label"]])).digest == load(sample).digest
+
+
 def test_tf_data_equals_its_arrays(sample):
     import tensorflow as tf
 

@@ -91,8 +91,8 @@ def as_hugging_face(folder, sides, names=("0", "1", "2")):
     for role, (x, y) in sides.items():
         cells = [{"bytes": png(image), "path": None} for image in x]
         table = pa.table({"image": cells, "label": y}, metadata={"huggingface": json.dumps(info)})
-        for shard, rows in enumerate((table[:7], table[7:])):
-            pq.write_table(rows, folder / "data" / f"{role}-0000{shard}-of-00002.parquet")
+        for shard, rows in enumerate((table[:7], table[7:], table[:0])):
+            pq.write_table(rows, folder / "data" / f"{role}-0000{shard}-of-00003.parquet")
 
 
 def as_npy_files(folder, sides):

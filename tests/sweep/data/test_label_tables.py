@@ -149,7 +149,7 @@ def test_whatever_is_left_out_is_counted(tmp_path, lesions):
         (CLEAN + f"{IDS[0]},mel", {}, "labelled 'nv' .* also 'mel'"),
         (CLEAN + "a,b,c", {}, "Line 14 .* has 3 cells"),
         (CLEAN.encode("utf-16"), {}, "UTF-8"),
-        (CLEAN.replace("ISIC", "other"), {}, "no table that names its pictures"),
+        (CLEAN.replace("ISIC", "other"), {}, "no table names its pictures"),
         (CLEAN, {"label_column": "dx"}, "--label-column.* label"),
         (CLEAN, {"group_column": "patient"}, "no such column"),
         (CLEAN, {"labels": "nowhere.csv"}, "no such file"),

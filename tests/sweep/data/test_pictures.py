@@ -100,6 +100,8 @@ def test_hidden_and_stray_files_are_skipped_and_train_can_be_a_class(tmp_path):
         ["class_1", "class_2"],
         ["cat_images", "dog_images"],
         ["face", "mask"],
+        ["label", "no_label"],
+        ["drawings", "photos"],
         ["with_mask", "without_mask"],
         ["blood_test", "bullet_train", "car"],
     ],
@@ -203,6 +205,8 @@ def test_unlabelled_test_pictures_are_skipped(tmp_path):
         (["HAM_images_part_1/1.png", "HAM_images_part_2/2.png"], "storage.*--labels folders"),
         (["images/1.png", "masks/1.png"], "storage"),
         (["benign/1.png", "benign_masks/1.png"], "segmentation masks"),
+        (["image/1.png", "mask/1.png"], "segmentation masks"),
+        ([f"{a}/{b}/1.png" for a in ("color", "gray") for b in "xy"], "either could be"),
         (["1.png"], "one folder of images for each class"),
     ],
 )
