@@ -18,7 +18,7 @@ from filters.errors import InputError
 from sweep.data.formats.columns import FEWEST_PIXELS, LABEL_NAMES
 from sweep.data.formats.table import Block, Table, block_rows
 from sweep.data.labels import objects, tidy
-from sweep.data.reading import Array, blaming
+from sweep.data.reading import Array, NoImagesError, blaming
 from sweep.data.shapes import square_shape
 
 _DELIMITERS = ",;\t|"
@@ -48,7 +48,7 @@ class DelimitedTable(Table):
             if alike or _filled(names) >= FEWEST_PIXELS:
                 break
         else:
-            raise InputError(
+            raise NoImagesError(
                 f"{path} does not start with a table. Expected a header and rows, with commas, "
                 "semicolons or tabs between the cells."
             )

@@ -54,6 +54,8 @@ class PictureFolder:
             path, notes = self._folder / name, list[str]()
             try:
                 rows = label_tables.read(path, self._index, request, notes)
+            except NoImagesError:
+                continue
             except InputError as error:
                 self._faults.append(str(error))
                 continue
@@ -122,15 +124,20 @@ class PictureFolder:
             in_tables = []
         if needed and not in_tables:
             raise self._unlabelled(tables)
+        if needed and self._faults and not request.labels:
+            # The unreadable table may hold a whole split.
+            raise InputError(f"{self._faults[0]} To use just one other table, pass it as --labels.")
         if not in_tables and tables and not self._faults:
-            self._notes.append(f"The folders are the classes. Or else: {self._choices(tables)}")
+            self._notes.append(
+                f"The folders are the classes. For other classes, {self._choices(tables)}"
+            )
         self._notes += [f"A table is not used: {fault}" for fault in self._faults[:1]]
         return labelling.combined(in_tables, {} if self._doubt else self._places, self._asked)
 
     def _choices(self, tables: list[LabelTable]) -> str:
         choices = (
             f"--labels {rows.table.origin} with --label-column and one of "
-            + (listed(list(rows.others(self._request).values()), 20) or "no columns")
+            + (listed(list(rows.others(self._request).values()), 40) or "no columns")
             for rows in tables[:4]
         )
         return f"pass {'; or '.join(choices)}."

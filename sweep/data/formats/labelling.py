@@ -47,7 +47,7 @@ def in_tables(
                     f"{table.where(place)} has no label. Fill it in or remove the row."
                 )
     _check_one_label_each(entries)
-    notes += [f"Labels: {listed(sources)}."] if entries else []
+    notes += [f"Labels: {listed([*dict.fromkeys(sources)])}."] if entries else []
     return entries
 
 

@@ -134,6 +134,16 @@ def test_rows_find_their_pictures_in_any_order(tmp_path, draw, seed):
     assert load(tmp_path).digest == load((x, DX)).digest
 
 
+def test_a_damaged_table_does_not_cost_its_split_in_silence(tmp_path, lesions):
+    write(tmp_path / "train.csv", id_code=IDS[:6], diagnosis=DX[:6])
+    write(tmp_path / "test.csv", id_code=IDS[9:])
+    (tmp_path / "val.csv").write_text(f"id_code,diagnosis\n{IDS[6]},nv\n{IDS[7]}\n{IDS[8]},bkl")
+    with pytest.raises(InputError, match=r"Line 3 of .*val\.csv.*--labels"):
+        load(tmp_path)
+    (tmp_path / "val.csv").unlink()
+    assert load(tmp_path).digest == load((lesions[:6], DX[:6])).digest
+
+
 def test_whatever_is_left_out_is_counted(tmp_path, lesions):
     write(tmp_path / "labels.csv", image=[*IDS[2:], "ISIC_9"], label=[*DX[2:], "nv"])
     data = load(tmp_path)
