@@ -58,7 +58,9 @@ def _counted(part: Part, notes: list[str]) -> Part:
             f"{part.origin} has {len(images):,} images but {len(labels):,} labels. "
             "Expected one label an image, and the images along the first axis."
         )
-    if part.groups is not None and not part.groups.size == max(part.groups.shape) == len(labels):
+    if part.groups is not None and not part.groups.size == max(part.groups.shape, default=0) == len(
+        labels
+    ):
         raise InputError(
             f"{part.origin} has {len(images):,} images but groups of shape {part.groups.shape}. "
             "Expected one group an image."

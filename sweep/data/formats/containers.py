@@ -45,7 +45,7 @@ def arrays_in(path: Path, open_files: ExitStack) -> list[Stored]:
     # Since version 7.3, MATLAB's files are HDF5.
     if suffix == ".mat" and not h5py.is_hdf5(path):
         return list(_matlab(path))
-    with blaming(path, "HDF5", RuntimeError, KeyError):
+    with blaming(path, "HDF5", RuntimeError, KeyError, TypeError):
         file = open_files.enter_context(h5py.File(path, "r", locking=False))
         keys: list[str] = []
         file.visit(keys.append)

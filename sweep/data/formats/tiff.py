@@ -1,5 +1,6 @@
 """TIFF files that hold measurements: any number of bands, at any depth."""
 
+import math
 import struct
 from typing import IO, Any
 
@@ -31,6 +32,10 @@ def read(origin: str, file: IO[bytes], request: Request) -> Array | None:
         colours = _COLOUR_BANDS.get(page.photometric)
         if colours is None or np.min(page.bitspersample) < 8:
             return None
+        # tifffile would fill in what is missing with zeros.
+        ends = [*map(sum, zip(page.dataoffsets, page.databytecounts, strict=True))]
+        if len(ends) < math.prod(page.chunked) or max(ends) > tiff.filehandle.size:
+            raise ValueError("some of its pixels are missing")
         # tifffile's axes are separate bands, depth, height, width and interleaved bands.
         values = np.moveaxis(page.asarray(squeeze=False, maxworkers=1)[:, 0], 0, 2)
         values = values.reshape(*values.shape[:2], -1)

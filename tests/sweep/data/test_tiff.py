@@ -101,6 +101,14 @@ def test_one_band_is_not_spread_over_many(tmp_path, noise):
         load(tmp_path)
 
 
+@pytest.mark.parametrize("compression", [None, "lzw", "jpeg"])
+def test_a_file_that_is_cut_short_is_refused(tmp_path, noise, compression):
+    path = write(tmp_path, noise(2, 32, 32), compression=compression) / "b/1.tif"
+    path.write_bytes(path.read_bytes()[:-100])
+    with pytest.raises(InputError, match=r"1\.tif.*pixels are missing"):
+        load(tmp_path)
+
+
 def test_a_declared_size_is_checked_before_reading(tmp_path, noise):
     write(tmp_path, noise(2, 8, 8))
     with tifffile.TiffFile(tmp_path / "b/1.tif", mode="r+") as file:
