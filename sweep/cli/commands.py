@@ -25,6 +25,7 @@ command = app.command(cls=EachFlagOnce)
 _LEADERS = 10
 _VIEW = [name for name, flag in flags().items() if flag.group == VIEW]
 _READING = ["data", "resize", "range", "group_column", "test_size", "memory"]
+_READING += ["labels", "label_column", "keep_duplicates"]
 
 Spec = Annotated[Path | None, Argument(metavar="[SPEC.toml]", help="Options. Flags override it.")]
 Dir = Annotated[Path, Argument(metavar="DIR", help="A results folder.")]

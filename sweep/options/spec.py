@@ -26,7 +26,7 @@ def anchored(values: Mapping[str, Any], folder: Path) -> dict[str, Any]:
             return str(folder / os.path.expanduser(text))  # noqa: PTH111 - keeps an unknown ~user
         return text
 
-    paths = ("data", "out", "space", "filter", "model")
+    paths = ("data", "labels", "out", "space", "filter", "model")
     return {name: anchor(name, v) if name in paths else v for name, v in values.items()}
 
 
@@ -38,6 +38,8 @@ def _is_path(option: str, text: str, folder: Path) -> bool:
         from sweep.data import NAMES
 
         return text.lower() not in NAMES
+    if option == "labels":
+        return text != "folders"
     if option == "space":
         # A misspelt name stays as it is, so that the error can suggest the right one.
         looks_like = any(sign in text for sign in "./") or os.path.isfile(folder / text)  # noqa: PTH113 - never raises
