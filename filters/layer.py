@@ -8,7 +8,6 @@ import keras
 import numpy as np
 from keras import ops
 
-from filters.errors import InputError
 from filters.filter import Filter, from_circuits
 from filters.gates import Circuit, make_gate
 from filters.graph import (
@@ -20,10 +19,9 @@ from filters.graph import (
     patch_tensor,
 )
 from filters.parsing import parse, parse_stored
-from filters.pauli import NoShortForm
 from filters.polynomial import basis_of
 from filters.routes import product_circuit
-from filters.trainable import TrainableForm
+from filters.trainable import trainable_forms
 from filters.view import View
 
 
@@ -42,7 +40,7 @@ class QuantumFilter(keras.layers.Layer):  # type: ignore[misc]
         start = [angle for gate in self.filter.gates for angle in gate.angles]
         self.angles = None
         if trainable and start:
-            self._forms = self._trainable_forms()
+            self._forms = trainable_forms(self.filter)
             self.angles = self.add_weight(name="angles", shape=(len(start),), initializer="zeros")
             self.angles.assign(np.array(start, np.float32))
 
@@ -96,14 +94,3 @@ class QuantumFilter(keras.layers.Layer):  # type: ignore[misc]
 
     def _circuits(self) -> list[Circuit]:
         return [product_circuit(part, self.filter.view) for part in self.filter.parts]
-
-    def _trainable_forms(self) -> list[TrainableForm]:
-        try:
-            if self.filter.view.counts_outcomes:
-                raise NoShortForm
-            return [TrainableForm(circuit, self.filter.view) for circuit in self._circuits()]
-        except NoShortForm:
-            raise InputError(
-                f"{self.filter.text} has no short closed form in its angles, so they cannot "
-                "learn. Use a Pauli readout, and fewer gates or a smaller kernel."
-            ) from None
