@@ -4,23 +4,23 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from filters.channel import Channel
+from filters.circuits.functions import load_function
+from filters.circuits.recording import from_pennylane
 from filters.controls import CONTROLS
-from filters.drawing import draw
-from filters.entropy import PatchSample, sample_patches
 from filters.errors import InputError
-from filters.evaluation import evaluate
-from filters.explanation import Explanation, explain
+from filters.evaluation.entropy import PatchSample, sample_patches
+from filters.evaluation.images import evaluate
+from filters.explain.drawing import draw
+from filters.explain.explanation import Explanation, explain
 from filters.filter import Filter, control
-from filters.functions import load_function
 from filters.oracle import qnode, simulate
 from filters.parsing import names_file, parse
-from filters.recording import from_pennylane
 from filters.spaces import space
 from filters.view import View
 
 if TYPE_CHECKING:
-    from filters.graph import keras_features
-    from filters.layer import QuantumFilter
+    from filters.keras.layer import QuantumFilter
+    from filters.keras.operations import keras_features
 
 __all__ = [
     "CONTROLS",
@@ -46,7 +46,7 @@ __all__ = [
     "space",
 ]
 
-_NEED_KERAS = {"keras_features": "filters.graph", "QuantumFilter": "filters.layer"}
+_NEED_KERAS = {"keras_features": "filters.keras.operations", "QuantumFilter": "filters.keras.layer"}
 
 
 def __getattr__(name: str) -> Any:

@@ -4,8 +4,8 @@ import hashlib
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 
-from filters.patches import Array
-from filters.polynomial import Polynomial
+from filters.closed_form.polynomial import Polynomial
+from filters.evaluation.patches import Array
 from filters.view import View
 
 

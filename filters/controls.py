@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from filters.channel import Channel, Output, Source, digest, shared_channel
-from filters.patches import Array, unit, without_background
-from filters.polynomial import PIXELS, Polynomial
+from filters.closed_form.polynomial import PIXELS, Polynomial
+from filters.evaluation.patches import Array, unit, without_background
 from filters.view import View
 
 RAW, IDENTITY, RANDOM_CLASSICAL = CONTROLS = ("raw", "identity", "random-classical")

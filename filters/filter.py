@@ -9,16 +9,16 @@ from typing import Literal
 from numpy.typing import ArrayLike
 
 from filters.channel import Channel, digest
+from filters.circuits.gates import Circuit, Gate
+from filters.circuits.program import Part, Program
+from filters.circuits.text import format_circuits
 from filters.controls import CONTROLS, IDENTITY, classical_channels
-from filters.entropy import PatchSample, mean_entropy
 from filters.errors import InputError
-from filters.evaluation import feature_maps
-from filters.gates import Circuit, Gate
-from filters.patches import Array, checked_images
-from filters.probing import probe
-from filters.program import Part, Program
-from filters.routes import Signed, circuit_channels
-from filters.text import format_circuits
+from filters.evaluation.entropy import PatchSample, mean_entropy
+from filters.evaluation.images import feature_maps
+from filters.evaluation.patches import Array, checked_images
+from filters.evaluation.probing import probe
+from filters.evaluation.routes import Signed, circuit_channels
 from filters.view import View
 
 

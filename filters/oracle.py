@@ -5,14 +5,14 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
+from filters.circuits.program import wire_count
+from filters.circuits.readout import ONES, measured_words
 from filters.errors import InputError
-from filters.evaluation import feature_maps
+from filters.evaluation.images import feature_maps
+from filters.evaluation.patches import Array, checked_images
+from filters.evaluation.routes import simulated_channels
+from filters.evaluation.simulator import Simulation, side_by_side
 from filters.filter import Filter
-from filters.patches import Array, checked_images
-from filters.program import wire_count
-from filters.readout import ONES, measured_words
-from filters.routes import simulated_channels
-from filters.simulator import Simulation, side_by_side
 
 
 def simulate(f: Filter, images: ArrayLike) -> Array:

@@ -4,13 +4,13 @@ import os
 import re
 from typing import Any
 
+from filters.circuits.functions import load_function
+from filters.circuits.qasm import read_qasm
+from filters.circuits.recording import from_function
+from filters.circuits.text import parse_circuits
 from filters.controls import CONTROLS
 from filters.errors import InputError
 from filters.filter import Filter, control, from_circuits
-from filters.functions import load_function
-from filters.qasm import read_qasm
-from filters.recording import from_function
-from filters.text import parse_circuits
 from filters.view import View
 
 

@@ -13,14 +13,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from filters.angles import parse_angle
+from filters.circuits.angles import parse_angle
+from filters.circuits.gates import ANY, SHAPES, Circuit, Gate, gate_name, make_gate
+from filters.circuits.recording import gate_list
+from filters.circuits.text import MAX_GATES
 from filters.errors import InputError
 from filters.files import read_text
 from filters.filter import Filter, from_circuits
-from filters.gates import ANY, SHAPES, Circuit, Gate, gate_name, make_gate
 from filters.parsing import names_file, parse_under
-from filters.recording import gate_list
-from filters.text import MAX_GATES
 from filters.view import View
 
 MAX_VARIANTS = 200_000

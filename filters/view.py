@@ -9,9 +9,9 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from filters.angles import canonical_angle, format_angle, parse_angle
+from filters.circuits.angles import canonical_angle, format_angle, parse_angle
+from filters.circuits.readout import ONES, canonical_readout, measured_basis, measured_words
 from filters.errors import InputError
-from filters.readout import ONES, canonical_readout, measured_basis, measured_words
 
 MAX_PIXELS = 25
 MAX_SAMPLED_WIRES = 10

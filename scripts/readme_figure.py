@@ -10,9 +10,10 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from filters.errors import InputError
-from sweep.ranking.standings import standings
-from sweep.ranking.stored import load
-from sweep.report import canvas, plots, series, why
+from sweep.analysis import why
+from sweep.analysis.standings import standings
+from sweep.analysis.stored import load
+from sweep.report import canvas, plots, series
 from sweep.report.sections import extremes
 
 IMAGES = Path(__file__).resolve().parents[1] / "docs" / "images"

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from filters.errors import InputError
+    from sweep.analysis.standings import rank
     from sweep.api import plan, run, status
-    from sweep.errors import RayFailed
-    from sweep.ranking import rank
-    from sweep.report import write_report
-    from sweep.trained.exporting import export
-    from sweep.trained.verifying import verify
+    from sweep.commands.export import export
+    from sweep.commands.verify import verify
+    from sweep.execution.errors import RayFailed
+    from sweep.report.page import write_report
 
 __version__ = "0.2.0"
 __all__ = [
@@ -30,14 +30,14 @@ __all__ = [
 
 _HOMES = {
     "InputError": "filters.errors",
-    "RayFailed": "sweep.errors",
-    "export": "sweep.trained.exporting",
+    "RayFailed": "sweep.execution.errors",
+    "export": "sweep.commands.export",
     "plan": "sweep.api",
-    "rank": "sweep.ranking",
+    "rank": "sweep.analysis.standings",
     "run": "sweep.api",
     "status": "sweep.api",
-    "verify": "sweep.trained.verifying",
-    "write_report": "sweep.report",
+    "verify": "sweep.commands.verify",
+    "write_report": "sweep.report.page",
 }
 
 

@@ -5,10 +5,10 @@ from typing import Any
 
 import pandas as pd
 
-from sweep import running
+from sweep.commands import run as running
+from sweep.commands.plan import Estimate, estimate
 from sweep.options import Options
-from sweep.planning.estimate import Estimate, estimate
-from sweep.results.folder import Folder
+from sweep.storage.folder import Folder
 
 Spec = str | os.PathLike[str] | None
 

@@ -6,9 +6,16 @@ import pyarrow.parquet as pq
 import pytest
 
 from faults.processes import QPF
+from filters import InputError
 from sweep import data
 from sweep.cli import main
 from sweep.training import backend
+
+
+@pytest.fixture(autouse=True)
+def errors_show_flags(monkeypatch):
+    """Tests match messages as they are written. `test_api.py` covers how Python users see them."""
+    monkeypatch.setattr(InputError, "shows_flags", True)
 
 
 @pytest.fixture(scope="session")

@@ -13,9 +13,9 @@ import numpy as np
 import pyarrow as pa
 from scipy.special import ndtri
 
-from sweep.digest import digest
-from sweep.results import schema
-from sweep.results.folder import Folder
+from sweep.spec.ids import digest
+from sweep.storage import schema
+from sweep.storage.folder import Folder
 
 # With these, two 95% classifiers disagree on about 3% of images, and two seeds of one on about 1%.
 SHARED, OWN, RANDOM = 0.85, 0.135, 0.015

@@ -10,7 +10,7 @@ import pytest
 import sweep
 from sweep.cli import main
 from sweep.options import Options, flag_name
-from sweep.results.schema import RESULTS
+from sweep.storage.schema import RESULTS
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

@@ -84,7 +84,7 @@ def commands(mnist: str, scratch: Path) -> Iterator[list[str]]:
         "for scale: `import pennylane`": [sys.executable, "-c", "import pennylane"],
         "for scale: `import keras`": [sys.executable, "-c", "import keras"],
         "for scale: Ray's start": python(
-            "from sweep.workers.runtime import private\nwith private(given[0], False, 0): pass",
+            "from sweep.execution.ray.runtime import private\nwith private(given[0], False, 0): pass",
             len(CORES),
         ),
     }.items():

@@ -44,7 +44,7 @@ def filtering_seconds(
     f: Any, images: NDArray[Any], simulate: Callable[[NDArray[Any]], NDArray[Any]]
 ) -> float:
     """The time to filter `images` in chunks. After a few seconds, the rest is scaled up."""
-    from filters.patches import planes, unit
+    from filters.evaluation.patches import planes, unit
 
     amplitudes = 2 ** (f.view.wires * (1 if f.view.noise == "none" else 2))
     size = max(1, _AMPLITUDES_AT_ONCE // amplitudes // math.prod(f.view.grid(images.shape[1:])))

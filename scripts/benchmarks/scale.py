@@ -9,8 +9,8 @@ import numpy as np
 
 from benchmarks.timing import timed
 from faults.processes import QPF
-from sweep.results import files, partfile
-from sweep.results.folder import Folder
+from sweep.storage import files, partfile
+from sweep.storage.folder import Folder
 
 
 def rows(scratch: Path) -> Iterator[list[str]]:

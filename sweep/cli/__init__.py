@@ -28,7 +28,7 @@ def _ending_on_signals() -> Iterator[None]:
 
     def end(number: int, frame: object) -> None:
         with contextlib.suppress(KeyError, AttributeError):
-            sys.modules["sweep.results.files"].remove_unfinished()
+            sys.modules["sweep.storage.files"].remove_unfinished()
         os._exit(128 + number)
 
     # A signal that is ignored, as under nohup, stays ignored.

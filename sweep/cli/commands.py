@@ -14,9 +14,9 @@ from typer import Argument, Option
 
 import sweep
 from filters.errors import InputError
-from sweep import messages
 from sweep.cli.flags import EachFlagOnce, with_options
-from sweep.errors import RayFailed
+from sweep.execution import stopping as messages
+from sweep.execution.errors import RayFailed
 from sweep.options import VIEW, Options, flags
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
@@ -72,8 +72,8 @@ def _qpf(
 def run(spec: Spec = None, **given: Any) -> None:
     """Run what is missing and print the leaders. The same command again resumes."""
     options = Options.of(spec, **given)
-    from sweep import running
-    from sweep.workers import launch
+    from sweep.commands import run as running
+    from sweep.execution import launch
 
     try:
         ran = running.run(options)
@@ -82,7 +82,7 @@ def run(spec: Spec = None, **given: Any) -> None:
             # The rows are stored, and the janitor clears Ray away.
             os._exit(128 + stop.number)
         raise typer.Exit(128 + stop.number) from None
-    from sweep import ranking
+    from sweep.report import formats as ranking
 
     out = ran.folder.path
     if len(ran.folder.results.read(["trial_id"], setting_id=ran.setting_ids)):
@@ -103,7 +103,7 @@ def run(spec: Spec = None, **given: Any) -> None:
 def plan(spec: Spec = None, **given: Any) -> None:
     """Count the variants, distinct filters and trials left, and estimate memory and time."""
     options = Options.of(spec, **given)
-    from sweep.planning.estimate import estimate
+    from sweep.commands.plan import estimate
 
     print(estimate(options))
 
@@ -122,7 +122,7 @@ def submit(
     sbatch = list(rest or ())
     spec = sbatch.pop(0) if sbatch and not sbatch[0].startswith("-") else None
     options = Options.of(spec, **given)
-    from sweep.workers import slurm
+    from sweep.execution import slurm
 
     print(slurm.submit(options, shards, sbatch, dry_run))
 
@@ -130,8 +130,8 @@ def submit(
 @command
 def status(folder: Dir) -> None:
     """Show how many trials are done, failed and left, also while a run is going."""
-    from sweep.results.folder import Folder
-    from sweep.results.status import describe
+    from sweep.report.status import describe
+    from sweep.storage.folder import Folder
 
     print(describe(Folder(folder)))
 
@@ -145,7 +145,7 @@ def rank(
     all: Annotated[bool, Option("--all", help="List each merged variant too.")] = False,
 ) -> None:
     """Rank the distinct filters, with their gains over the controls."""
-    from sweep import ranking
+    from sweep.report import formats as ranking
 
     print(ranking.render(*folders, format=format, metric=metric, top=top, all=all))
 
@@ -180,7 +180,7 @@ def apply(
     **given: Any,
 ) -> None:
     """Write filtered images as x_train, y_train, x_test and y_test."""
-    from sweep import applying
+    from sweep.commands import apply as applying
 
     print(applying.apply(text, Options.of(**given), out))
 

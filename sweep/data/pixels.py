@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from filters.errors import InputError
-from filters.patches import has_bands_first
+from filters.evaluation.patches import has_bands_first
 from sweep.data.reading import Array, Part, Request
 
 _BLOCK_VALUES = 1 << 20

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from filters.errors import InputError
-from filters.patches import USUAL_BANDS, bands_last
+from filters.evaluation.patches import USUAL_BANDS, bands_last
 from sweep.data.labels import labels_of
 from sweep.data.reading import Array, Part
 

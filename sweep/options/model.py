@@ -21,7 +21,7 @@ from pydantic import (
 )
 
 from filters.errors import InputError
-from sweep.options.spec import check_names, read_spec
+from sweep.options.files import check_names, read_spec
 from sweep.options.values import (
     axis,
     each_data,

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from filters.errors import InputError
-from sweep.training.classifiers import MOST_WEIGHTS
-from sweep.training.jobs import Job, Training
+from sweep.spec.classifiers import MOST_WEIGHTS
+from sweep.spec.jobs import Job, Training
 
 _MOST_MEMBERS = {"cpu": 64, "gpu": 2048}
 _ENOUGH_BANK_BYTES = {"cpu": 3 << 30, "gpu": 7 << 30}

@@ -10,13 +10,13 @@ from typing import Any
 import filters
 from filters.errors import InputError
 from sweep import data
-from sweep.digest import digest
+from sweep.execution import allocation
 from sweep.options import Options, flag_name
 from sweep.planning import cohorts, variants
-from sweep.results.schema import MOST_CLASSES
-from sweep.training.classifiers import MOST_WEIGHTS, Classifier, Shape
-from sweep.training.jobs import Recipe
-from sweep.workers import allocation
+from sweep.spec.classifiers import MOST_WEIGHTS, Classifier, Shape
+from sweep.spec.ids import digest
+from sweep.spec.jobs import Recipe
+from sweep.storage.schema import MOST_CLASSES
 
 MOST_SPLITS = 1_000_000
 MOST_TRIALS = 10_000_000

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field, replace
 
 import filters
 from sweep.data import Split
-from sweep.digest import digest
 from sweep.options import Options
 from sweep.planning import variants
 from sweep.planning.settings import Setting
-from sweep.training.jobs import Inputs, Training
+from sweep.spec.ids import digest
+from sweep.spec.jobs import Inputs, Training
 
 
 @dataclass(frozen=True, eq=False, slots=True)

@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import filters
+from filters.circuits.program import Program
 from filters.errors import InputError
-from filters.probing import check_unchanged
-from filters.program import Program
+from filters.evaluation.probing import check_unchanged
+from filters.keras.trainable import trainable_forms
 from filters.spaces import space_size
-from filters.trainable import trainable_forms
-from sweep.digest import digest
 from sweep.options import Options
-from sweep.training.jobs import Inputs, Recipe
+from sweep.spec.ids import digest
+from sweep.spec.jobs import Inputs, Recipe
 
 CONTROLS = ("raw", "identity")
 MOST_SETTINGS = 10_000

@@ -15,9 +15,9 @@ from matplotlib import rcsetup
 from matplotlib.figure import Figure
 from PIL import Image
 
-from sweep import outputs
-from sweep.ranking import escape
-from sweep.ranking.grid import Floats, Indexes
+from sweep.analysis.grid import Floats, Indexes
+from sweep.report import escape
+from sweep.storage import outputs
 
 BLUE, ORANGE, GRAY = "#0072b2", "#d55e00", "#6b7280"
 """From Okabe and Ito's palette, which stays distinct for colour-blind readers."""

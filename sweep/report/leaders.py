@@ -9,10 +9,10 @@ import pandas as pd
 
 import filters
 from filters.parsing import parse_stored
-from sweep.ranking.grid import Floats, Indexes
-from sweep.ranking.standings import Standing
-from sweep.ranking.stored import read
-from sweep.results.folder import Folder
+from sweep.analysis.grid import Floats, Indexes
+from sweep.analysis.standings import Standing
+from sweep.analysis.stored import read
+from sweep.storage.folder import Folder
 
 LEADERS = 5
 _SAMPLES = 6

@@ -7,15 +7,14 @@ from pathlib import Path
 import jinja2
 
 from filters.errors import InputError
-from sweep import outputs
-from sweep.ranking import escape, wording
-from sweep.ranking.combined import combine
-from sweep.ranking.sheets import FILTER, combined_sheet
-from sweep.ranking.standings import Standing, gain_column, standings
-from sweep.ranking.stored import Location, Stored, load
-from sweep.report import canvas, leaders, plots, series
+from sweep.analysis.combined import combine
+from sweep.analysis.standings import Standing, gain_column, standings
+from sweep.analysis.stored import Location, Stored, load
+from sweep.report import canvas, escape, leaders, plots, series, wording
 from sweep.report.sections import MOST_LINES, WIDTH, Gallery, section
+from sweep.report.sheets import FILTER, combined_sheet
 from sweep.report.statements import PREDICTORS
+from sweep.storage import outputs
 
 
 def write_report(

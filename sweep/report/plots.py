@@ -7,11 +7,11 @@ from matplotlib.figure import FigureBase
 from matplotlib.ticker import MaxNLocator, NullLocator
 
 from filters import CONTROLS
-from sweep.ranking.standings import Standing, gain_column
-from sweep.ranking.wording import METRIC_NAMES, score_name
+from sweep.analysis.standings import Standing, gain_column
+from sweep.analysis.why import Why
 from sweep.report.canvas import BLUE, GRAY, ORANGE, label
 from sweep.report.statements import PREDICTORS
-from sweep.report.why import Why
+from sweep.report.wording import METRIC_NAMES, score_name
 
 _DASHES = dict(zip(CONTROLS, ["--", ":", "-."], strict=True))
 _PARTS = {"train": "Training", "val": "Validation"}

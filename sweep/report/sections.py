@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from sweep.ranking import sheets, wording
-from sweep.ranking.standings import Standing, gain_column
-from sweep.ranking.stored import Stored, read
-from sweep.report import canvas, leaders, plots, series, statements, why
-from sweep.results import schema
+from sweep.analysis import why
+from sweep.analysis.standings import Standing, gain_column
+from sweep.analysis.stored import Stored, read
+from sweep.report import canvas, leaders, plots, series, sheets, statements, wording
+from sweep.storage import schema
 
 MOST_LINES = 2000
 _MOST_SEARCHED_CHARACTERS = 1_200_000

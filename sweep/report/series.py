@@ -6,10 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from sweep.ranking.standings import Standing
-from sweep.ranking.stored import read
-from sweep.results import schema
-from sweep.results.folder import Folder
+from sweep.analysis.standings import Standing
+from sweep.analysis.stored import read
+from sweep.storage import schema
+from sweep.storage.folder import Folder
 
 _FEWEST_OPERATIONS, _MOST_OPERATIONS = 3, 64
 _LEAST_FILLED = 0.75

@@ -2,9 +2,9 @@
 
 import pandas as pd
 
-from sweep.ranking.standings import Standing
-from sweep.ranking.wording import METRIC_NAMES, count, listed, percent, points
-from sweep.report.why import Effects, Why
+from sweep.analysis.standings import Standing
+from sweep.analysis.why import Effects, Why
+from sweep.report.wording import METRIC_NAMES, count, listed, percent, points
 
 PREDICTORS = {
     "channels": "channels",

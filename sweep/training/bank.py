@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 import filters
-from filters.probing import check_unchanged
+from filters.evaluation.probing import check_unchanged
+from sweep.spec.jobs import Floats, Indexes, Job
 from sweep.training import backend
-from sweep.training.jobs import Floats, Indexes, Job
 
 _CHUNK_BYTES = 128 << 20
 _SLAB_BYTES = 32 << 20

@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 
 from filters.errors import InputError
-from sweep.digest import digest
+from sweep.spec.classifiers import Blueprint, Classifier, Shape, Size
+from sweep.spec.ids import digest
 from sweep.training import models
-from sweep.training.classifiers import Blueprint, Classifier, Shape, Size
 from sweep.training.custom_code import describe_code
 
 keras = models.keras

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 import filters
+from sweep.spec.jobs import Arrays, Floats, Indexes, Training, in_order, numbered
 from sweep.training import backend, kernels
 from sweep.training.bank import Bank
-from sweep.training.jobs import Arrays, Floats, Indexes, Training, in_order, numbered
 from sweep.training.margin import Margin
 from sweep.training.start import first_weights
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from sweep.digest import digest
+from sweep.spec.ids import digest
 
 _LIBRARIES = {"filters", "jax", "keras", "numpy", "tensorflow", *sys.stdlib_module_names}
 _PLAIN = (bool, int, float, complex, str, bytes, type(None))

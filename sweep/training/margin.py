@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from filters.patches import planes
-from sweep.training.jobs import Indexes, Job
+from filters.evaluation.patches import planes
+from sweep.spec.jobs import Indexes, Job
 from sweep.training.start import image_order
 
 _LEAST_SAVING = 0.12

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from filters.circuits.functions import FileFunction, importing, seeded, unwrapped
 from filters.errors import InputError
-from filters.functions import FileFunction, importing, seeded, unwrapped
+from sweep.spec.classifiers import CNN_FILTERS, CNN_KERNEL, CNN_UNITS, Classifier, Shape
 from sweep.training import backend
-from sweep.training.classifiers import CNN_FILTERS, CNN_KERNEL, CNN_UNITS, Classifier, Shape
 from sweep.training.start import first_weights
 
 keras = backend.keras()

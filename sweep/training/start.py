@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sweep.training.jobs import Floats, Indexes
+from sweep.spec.jobs import Floats, Indexes
 
 
 def first_weights(seed: int, sizes: Sequence[int]) -> list[Floats]:

@@ -9,11 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import filters
-from sweep.metrics import CURVES, scores
-from sweep.training import backend
-from sweep.training.bank import Bank
-from sweep.training.cohort import Cohort
-from sweep.training.jobs import (
+from sweep.spec.jobs import (
     Advanced,
     Arrays,
     Ended,
@@ -26,6 +22,10 @@ from sweep.training.jobs import (
     pack,
     unpack,
 )
+from sweep.spec.metrics import CURVES, scores
+from sweep.training import backend
+from sweep.training.bank import Bank
+from sweep.training.cohort import Cohort
 from sweep.training.margin import Margin, find_margin
 from sweep.training.single import Single
 from sweep.training.start import image_order

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from filters.gates import SHAPES, make_gate
-from filters.text import format_circuit
+from filters.circuits.gates import SHAPES, make_gate
+from filters.circuits.text import format_circuit
 
 
 @pytest.fixture

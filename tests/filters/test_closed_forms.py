@@ -5,8 +5,8 @@ import pennylane as qml
 import pytest
 
 import filters
-from filters.gates import SHAPES
-from filters.simulator import queue_circuit
+from filters.circuits.gates import SHAPES
+from filters.evaluation.simulator import queue_circuit
 from filters.view import NOISE_CHANNELS
 
 ENCODINGS = ["ry", "rx", "ry[pi/2]", "rx[-2.5]", "threshold", "threshold[0.4]"]

@@ -11,7 +11,7 @@ import pennylane as qml
 import pytest
 
 from filters import InputError, from_pennylane, load_function, parse
-from filters.probing import check_unchanged
+from filters.evaluation.probing import check_unchanged
 
 
 def encode(pixels):

@@ -11,7 +11,7 @@ import pytest
 
 import filters
 from filters import InputError, parse
-from filters.simulator import queue_circuit
+from filters.evaluation.simulator import queue_circuit
 
 
 @pytest.mark.parametrize("padding", ["valid", "same"])

@@ -10,7 +10,7 @@ import pytest
 
 import filters
 from filters import InputError, QuantumFilter, keras_features, parse
-from filters.gates import SHAPES
+from filters.circuits.gates import SHAPES
 
 TEXT = "H(0) CRY[0.7](0,1) Rot[0.1,-2,3](2) CNOT(2,3) | X(0) RX[1](3)"
 COLORS = np.random.default_rng(0).random((4, 5, 6, 3), dtype=np.float32)

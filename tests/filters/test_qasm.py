@@ -9,8 +9,8 @@ import pytest
 from scipy.linalg import block_diag, expm
 
 from filters import InputError
-from filters.qasm import read_qasm
-from filters.text import format_circuit
+from filters.circuits.qasm import read_qasm
+from filters.circuits.text import format_circuit
 
 WIRES = 5
 V2 = f'OPENQASM 2.0;\ninclude "qelib1.inc"; qreg q[{WIRES}]; creg c[{WIRES}];\n'

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from filters import InputError, View, parse
-from filters.gates import SHAPES, SPELLINGS
+from filters.circuits.gates import SHAPES, SPELLINGS
 
 
 @pytest.mark.parametrize("seed", range(20))

@@ -9,7 +9,8 @@ import pytest
 
 import filters
 import sweep
-from sweep import applying, running
+from sweep.commands import apply as applying
+from sweep.commands import run as running
 from sweep.options import arguments, flag_name
 
 

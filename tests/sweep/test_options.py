@@ -4,8 +4,9 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
-from sweep import InputError, running
+from sweep import InputError
 from sweep.cli.commands import app
+from sweep.commands import run as running
 from sweep.options import Options, arguments
 
 EVERYTHING = {

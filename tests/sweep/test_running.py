@@ -13,9 +13,9 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import filters
 import sweep
 from faults.trial import check_same_rows, rows
-from sweep.planning import halving
-from sweep.results import status
-from sweep.results.folder import Folder
+from sweep.report import status
+from sweep.storage.folder import Folder
+from sweep.strategies import rungs as halving
 from sweep.training.trainer import Trainer
 
 

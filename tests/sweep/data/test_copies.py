@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from filters.errors import InputError
-from sweep.applying import apply
+from sweep.commands.apply import apply
 from sweep.data import Protocol, load, splits
 from sweep.options import Options
 from sweep.planning.settings import load_data, settings

@@ -6,9 +6,10 @@ import pytest
 import filters
 import sweep
 from sweep.options import Options
-from sweep.planning import cohorts, halving
+from sweep.planning import cohorts
 from sweep.planning.settings import load_data, settings
 from sweep.planning.trials import make_plan
+from sweep.strategies import rungs as halving
 
 
 @pytest.fixture

@@ -7,8 +7,7 @@ import synthetic
 from playwright.sync_api import sync_playwright
 from synthetic import Line
 
-from sweep.ranking import rank
-from sweep.report import write_report
+from sweep import rank, write_report
 
 CHROMIUM = shutil.which("chromium")
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="chromium is not on PATH")

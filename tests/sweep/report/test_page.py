@@ -8,10 +8,10 @@ from PIL import Image
 from synthetic import Line
 
 from filters.errors import InputError
-from sweep.ranking.standings import standings
-from sweep.ranking.stored import load
+from sweep.analysis.standings import standings
+from sweep.analysis.stored import load
 from sweep.report import leaders, series, write_report
-from sweep.results.folder import Folder
+from sweep.storage.folder import Folder
 
 
 def pair():

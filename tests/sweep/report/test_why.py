@@ -5,11 +5,11 @@ from sklearn.dummy import DummyRegressor
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import LeaveOneOut, cross_val_predict
 
-from sweep.ranking.images import contrast_variances
-from sweep.ranking.standings import standings
-from sweep.ranking.stored import load
+from sweep.analysis.images import contrast_variances
+from sweep.analysis.standings import standings
+from sweep.analysis.stored import load
+from sweep.analysis.why import explain
 from sweep.report.statements import statements
-from sweep.report.why import explain
 
 PLANTED = {"cos(pi x0) cos(pi x3)": 0.02, "cos(pi x0) cos(pi x1)": -0.015}
 

@@ -9,7 +9,7 @@ import pytest
 import sweep
 from faults.trial import check_same_rows, rows
 from sweep.options import arguments
-from sweep.training.classifiers import Classifier
+from sweep.spec.classifiers import Classifier
 
 SHAPE = (3, 3, 4)
 

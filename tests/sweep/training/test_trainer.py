@@ -11,12 +11,12 @@ import pytest
 from sklearn import metrics
 
 import filters
-from sweep.metrics import scores
 from sweep.options import Options
 from sweep.planning.settings import load_data, settings
 from sweep.planning.trials import make_plan
+from sweep.spec.jobs import Ended, Job, Saved, in_order, unpack
+from sweep.spec.metrics import scores
 from sweep.training import backend, trainer
-from sweep.training.jobs import Ended, Job, Saved, in_order, unpack
 from sweep.training.margin import find_margin
 from sweep.training.start import first_weights, image_order
 from sweep.training.trainer import Trainer

@@ -1,0 +1,1 @@
+"""Circuits as values: gates, filter text, read-outs, OpenQASM and recorded functions."""

@@ -1,0 +1,100 @@
+"""Gates as plain values, and the PennyLane operations they name."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from typing import Any, NamedTuple
+
+from filters.circuits.angles import canonical_angle, format_angle
+from filters.errors import InputError
+
+ANY = 0
+INVERSE = "dg"
+
+# Listing the shapes here lets a space be read and counted without the seconds that importing
+# PennyLane takes. What a gate does always comes from PennyLane.
+_NAMES_BY_WIRES_AND_ANGLES = {
+    (1, 0): "I H X Y Z S T SX",
+    (1, 1): "RX RY RZ PhaseShift U1",
+    (1, 2): "U2",
+    (1, 3): "Rot U3",
+    (2, 0): "CNOT CY CZ CH SWAP ISWAP SISWAP ECR",
+    (2, 1): "CRX CRY CRZ ControlledPhaseShift CPhaseShift00 CPhaseShift01 CPhaseShift10 IsingXX "
+    "IsingYY IsingZZ IsingXY PSWAP SingleExcitation SingleExcitationPlus SingleExcitationMinus "
+    "FermionicSWAP",
+    (2, 3): "CRot",
+    (3, 0): "Toffoli CSWAP CCZ QubitSum",
+    (4, 0): "QubitCarry",
+    (4, 1): "DoubleExcitation DoubleExcitationPlus DoubleExcitationMinus OrbitalRotation",
+    (ANY, 0): "MultiControlledX QFT",
+    (ANY, 1): "MultiRZ",
+}
+SHAPES = {
+    name + suffix: shape
+    for shape, names in _NAMES_BY_WIRES_AND_ANGLES.items()
+    for name in names.split()
+    for suffix in ("", INVERSE)
+}
+_ALIASES = {
+    "cx": "CNOT",
+    "ccx": "Toffoli",
+    "cphase": "ControlledPhaseShift",
+    "sqisw": "SISWAP",
+    "hadamard": "H",
+    "identity": "I",
+    "paulix": "X",
+    "pauliy": "Y",
+    "pauliz": "Z",
+}
+SPELLINGS = {name.lower(): name for name in SHAPES} | _ALIASES
+
+
+class Gate(NamedTuple):
+    """One operation of a circuit. Build it with `make_gate`, which checks it."""
+
+    name: str
+    wires: tuple[int, ...]
+    angles: tuple[float, ...] = ()
+
+    def __str__(self) -> str:
+        angles = f"[{','.join(map(format_angle, self.angles))}]" if self.angles else ""
+        return f"{self.name}{angles}({','.join(map(str, self.wires))})"
+
+    def operation(self) -> Any:
+        """The PennyLane operation, which is queued if a circuit is being recorded."""
+        import pennylane as qml
+
+        base = getattr(qml, self.name.removesuffix(INVERSE))(*self.angles, wires=self.wires)
+        return qml.adjoint(base) if self.name.endswith(INVERSE) else base
+
+
+Circuit = tuple[Gate, ...]
+
+
+def gate_name(spelling: str) -> str:
+    """The canonical name of a gate, from any letter case or alias."""
+    if name := SPELLINGS.get(spelling.lower()):
+        return name
+    near = get_close_matches(spelling.lower(), SPELLINGS, n=1)
+    hint = f"Did you mean {SPELLINGS[near[0]]}?" if near else "Use a name such as CNOT, H or CRY."
+    raise InputError(f"Unknown gate {spelling!r}. {hint}")
+
+
+def make_gate(spelling: str, wires: Iterable[int], angles: Iterable[float] = ()) -> Gate:
+    """A checked gate in canonical form."""
+    gate = Gate(gate_name(spelling), tuple(wires), tuple(map(canonical_angle, angles)))
+    wire_count, angle_count = SHAPES[gate.name]
+    fewest = wire_count or (2 if gate.name.startswith("MultiControlledX") else 1)
+    example = Gate(gate.name, tuple(range(wire_count or 3)), (0.5,) * angle_count)
+    if len(gate.wires) < fewest or (wire_count != ANY and len(gate.wires) > wire_count):
+        raise InputError(
+            f"{gate} has {len(gate.wires)} wire(s), but {gate.name} takes {fewest}. "
+            f"Write it like {example}."
+        )
+    if len(gate.angles) != angle_count:
+        raise InputError(
+            f"{gate} has {len(gate.angles)} angle(s), but {gate.name} takes {angle_count}. "
+            f"Write it like {example}."
+        )
+    if len(set(gate.wires)) < len(gate.wires):
+        raise InputError(f"{gate} uses a wire twice. Give it different wires, like {example}.")
+    return gate

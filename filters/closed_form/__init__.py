@@ -1,0 +1,1 @@
+"""What a circuit computes, as a polynomial in functions of the pixels."""

@@ -1,0 +1,1 @@
+"""Computing channels on images, from a closed form or on the simulator."""

@@ -1,0 +1,1 @@
+"""Formulas, drawings and shortest equivalent circuits."""

@@ -1,0 +1,115 @@
+"""Find the gates that do nothing, and shorter circuits with the same channels."""
+
+import math
+from contextlib import suppress
+from itertools import combinations, permutations
+from typing import NamedTuple
+
+from filters.circuits.gates import Circuit, Gate
+from filters.closed_form.pauli import Expansion, NoShortForm, pull_back, step
+from filters.evaluation.routes import expansion_channel, packed_words, pauli_channels
+from filters.filter import class_of
+from filters.view import View
+
+# Dropping each gate in turn costs about gates squared times Pauli terms.
+_MAX_COST = 5_000_000
+_MAX_GATES = 200
+_MAX_PAIRED_GATES = 30
+# Pauli terms that one search may pull through gates: a second or two.
+_SEARCH_BUDGET = 150_000
+
+
+class Shortest(NamedTuple):
+    """Equivalent circuits of the least length found, and whether nothing shorter exists."""
+
+    circuits: list[Circuit]
+    proven: bool
+
+
+def can_simplify(circuits: list[Circuit], view: View) -> bool:
+    """Whether the circuits' measured words can be pulled back often enough, within seconds."""
+    if view.counts_outcomes or max(map(len, circuits)) > _MAX_GATES:
+        return False
+    try:
+        cost = sum(
+            len(circuit) ** 2 * len(pull_back(word, circuit, view.noise))
+            for circuit in circuits
+            for word in packed_words(view.readout, view.wires)
+        )
+    except NoShortForm:
+        return False
+    return cost <= _MAX_COST
+
+
+def idle_positions(circuit: Circuit, view: View) -> list[int]:
+    """Positions of gates that can all be dropped without changing any output."""
+    outputs = pauli_channels(circuit, view)
+    idle: set[int] = set()
+    while True:
+        left = [i for i in reversed(range(len(circuit))) if i not in idle]
+        trials: list[tuple[int, ...]] = [(i,) for i in left]
+        if len(left) <= _MAX_PAIRED_GATES:
+            # Two gates on the same wires may cancel although neither can go alone.
+            pairs = combinations(left, 2)
+            trials += [(i, j) for i, j in pairs if {*circuit[i].wires} == {*circuit[j].wires}]
+        before = len(idle)
+        for trial in filter(idle.isdisjoint, trials):
+            with suppress(NoShortForm):
+                if pauli_channels(without(circuit, [*idle, *trial]), view) == outputs:
+                    idle.update(trial)
+        if len(idle) == before:
+            return sorted(idle)
+
+
+def without(circuit: Circuit, positions: list[int]) -> Circuit:
+    """The circuit less the gates at `positions`."""
+    return tuple(gate for i, gate in enumerate(circuit) if i not in positions)
+
+
+def shortest(circuit: Circuit, view: View, share: int = 1) -> Shortest:
+    """Search breadth first, over CNOT and the circuit's own gates on any wires.
+
+    `share` circuits divide the search's budget among them.
+    """
+    kinds = dict.fromkeys([("CNOT", 2, ()), *((g.name, len(g.wires), g.angles) for g in circuit)])
+    placements = sum(math.perm(view.wires, count) for _, count, _ in kinds)
+    if not circuit or placements > _SEARCH_BUDGET:
+        return Shortest([circuit], proven=not circuit)
+    alphabet = [
+        Gate(name, wires, angles)
+        for name, count, angles in kinds
+        for wires in permutations(range(view.wires), count)
+    ]
+    target = class_of(pauli_channels(circuit, view))
+
+    def matches(state: tuple[Expansion, ...]) -> bool:
+        return class_of([expansion_channel(expansion, view) for expansion in state]) == target
+
+    start: tuple[Expansion, ...] = tuple(
+        ((w, 1.0),) for w in packed_words(view.readout, view.wires)
+    )
+    if matches(start):
+        return Shortest([()], proven=True)
+    seen, budget = {start}, _SEARCH_BUDGET // share
+    frontier: list[tuple[tuple[Expansion, ...], Circuit]] = [(start, ())]
+    for length in range(1, len(circuit) + 1):
+        found, following = [circuit] if length == len(circuit) else [], []
+        for (state, tail), gate in ((node, gate) for node in frontier for gate in alphabet):
+            try:
+                # Words are pulled back from the end, so circuits grow at the front.
+                moved = tuple(sorted(step(expansion, gate, view.noise) for expansion in state))
+            except NoShortForm:
+                budget = 0
+            else:
+                budget -= sum(map(len, moved))
+            if budget <= 0:
+                return Shortest(found or [circuit], proven=bool(found))
+            if matches(moved) and (gate, *tail) != circuit:
+                found.append((gate, *tail))
+            if moved not in seen:
+                seen.add(moved)
+                following.append((moved, (gate, *tail)))
+        if found:
+            break
+        frontier = following
+    return Shortest(found, proven=True)

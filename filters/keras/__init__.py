@@ -1,0 +1,1 @@
+"""Filters as Keras operations and layers."""

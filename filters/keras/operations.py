@@ -1,0 +1,113 @@
+"""Closed forms as standard Keras operations, so that a saved model needs nothing from here."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+import numpy as np
+from keras import ops
+
+from filters.channel import Output
+from filters.closed_form.polynomial import Monomial, Polynomial
+from filters.controls import RandomMap
+from filters.errors import InputError
+from filters.evaluation.patches import LUMA, USUAL_BANDS, margins, unit, windows
+from filters.filter import Filter
+from filters.view import Setting, View
+
+
+def keras_features(f: Filter, x: Any) -> Any:
+    """Return `f` of a Keras tensor (N, H, W, bands) as (N, rows, columns, bands * channels).
+
+    The tensor is uint8, or floats in [0, 1].
+    """
+    check_expressible(f)
+    patches, form = patch_tensor(x, f.view), f.channels[0].form
+    if isinstance(form, Output) and isinstance(form.source, RandomMap):
+        weights, bias = form.source.parameters
+        return merge_bands(ops.tanh(ops.add(ops.matmul(patches, weights.T), bias)))
+    polynomials = [channel.form for channel in f.channels if isinstance(channel.form, Polynomial)]
+    terms = [dict(polynomial.terms) for polynomial in polynomials]
+    monomials = sorted({monomial for term in terms for monomial in term}) or [()]
+    coefficients = np.array([[term.get(m, 0) for term in terms] for m in monomials]) * f.signs
+    products = monomial_tensor(patches, polynomials[0].basis, monomials)
+    return merge_bands(ops.matmul(products, coefficients.astype(np.float32)))
+
+
+def check_expressible(f: Filter) -> None:
+    """Refuse a filter whose channels are not fixed formulas of the pixels."""
+    for channel in f.channels:
+        if isinstance(channel.form, Output) and not isinstance(channel.form.source, RandomMap):
+            cause = "draws random shots" if f.view.shots else "has no short closed form"
+            raise InputError(
+                f"{f.text} {cause} under these settings, so Keras operations cannot express it. "
+                "Use exact Pauli expectations of a gate list, or filter the images first."
+            )
+
+
+def patch_tensor(x: Any, view: View) -> Any:
+    """(N, H, W, bands) -> (N, rows, columns, bands, pixels), as floats in [0, 1]."""
+    shape, x = image_shape(x.shape), _unit(x)
+    if len(x.shape) == 3:
+        x = ops.expand_dims(x, -1)
+    if view.grid(shape)[2] != shape[2]:
+        x = ops.matmul(x, np.array(LUMA, np.float32)[:, None])
+    if view.padding == "same":
+        x = ops.pad(x, margins(view, shape))
+    return ops.stack([x[:, down, across, :] for down, across in windows(view, shape)], axis=-1)
+
+
+def image_shape(batch_shape: Sequence[Any]) -> tuple[int, ...]:
+    """(H, W, bands) from a tensor's shape, which may leave the bands out."""
+    if len(batch_shape) not in (3, 4) or None in tuple(batch_shape)[1:]:
+        raise InputError(
+            f"The input has shape {tuple(batch_shape)}. Give it a fixed height, width and number "
+            "of bands, as in keras.Input((28, 28, 1))."
+        )
+    first, middle, last = (*batch_shape[1:], 1)[:3]
+    # Narrower than the rule for arrays: an earlier layer's feature maps can have any shape.
+    if first in (1, 3) and middle == last > USUAL_BANDS:
+        raise InputError(
+            f"The input has shape {tuple(batch_shape)}, with its bands first. Put "
+            "keras.layers.Permute((2, 3, 1)) before the filter."
+        )
+    return first, middle, last
+
+
+def _unit(x: Any) -> Any:
+    dtype = keras.backend.standardize_dtype(x.dtype)
+    if keras.backend.is_float_dtype(dtype):
+        return x
+    if dtype not in ("uint8", "bool"):
+        raise InputError(f"Images have type {dtype}. Pass uint8 (0 to 255), or floats from 0 to 1.")
+    # Looked up, since a compiler may divide by multiplying and so move a pixel across a threshold.
+    levels = unit(np.arange(256, dtype=np.uint8) if dtype == "uint8" else np.arange(2))
+    return ops.take(levels, ops.cast(x, "int32"), axis=0)
+
+
+def monomial_tensor(patches: Any, basis: Setting, monomials: Sequence[Monomial]) -> Any:
+    """(..., pixels) -> (..., monomials)."""
+    pixels = patches.shape[-1]
+    if basis.name == "trig":
+        angles = ops.multiply(patches, basis.value)
+        functions = [ops.cos(angles), ops.sin(angles)]
+    elif basis.name == "threshold":
+        above = ops.cast(ops.greater(patches, basis.value), patches.dtype)
+        functions = [ops.subtract(1.0, ops.multiply(above, 2.0))]
+    else:
+        functions = [patches]
+    factors = ops.concatenate([*functions, ops.ones_like(patches[:, :, :, :, :1])], axis=-1)
+    # Shorter monomials are filled up with the last factor, which is one.
+    columns = np.full((max(1, *map(len, monomials)), len(monomials)), len(functions) * pixels)
+    for column, monomial in zip(columns.T, monomials, strict=True):
+        column[: len(monomial)] = [factor % 2 * pixels + factor // 2 for factor in monomial]
+    first, *rest = (ops.take(factors, row.astype(np.int32), axis=-1) for row in columns)
+    for factor in rest:
+        first = ops.multiply(first, factor)
+    return first
+
+
+def merge_bands(features: Any) -> Any:
+    """(N, rows, columns, bands, channels) -> (N, rows, columns, bands * channels)."""
+    _, rows, columns, bands, channels = features.shape
+    return ops.reshape(features, (-1, rows, columns, bands * channels))

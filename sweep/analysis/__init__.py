@@ -1,0 +1,1 @@
+"""Statistics of stored results. It writes no sentences and draws nothing."""

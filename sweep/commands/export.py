@@ -1,0 +1,134 @@
+"""`qpf export`: a filter and its trained classifier as one Keras model."""
+
+import json
+import os
+import shutil
+import zipfile
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import pandas as pd
+
+import filters
+from filters.errors import InputError
+from filters.parsing import parse_stored
+from sweep.analysis import standings as ranking
+from sweep.commands.trained import Stored
+from sweep.storage import files, outputs
+from sweep.storage.folder import Folder
+from sweep.training import backend
+
+_COLUMNS = [
+    "trial_id",
+    "setting_id",
+    "data_id",
+    "filter",
+    "filter_id",
+    "class_id",
+    "classes",
+    "seed",
+]
+_WIDEST = filters.View.of(kernel=5)
+
+
+def export(
+    folder: str | os.PathLike[str],
+    filter: str | filters.Filter | None = None,
+    *,
+    out: str | os.PathLike[str],
+    seed: int | None = None,
+    setting: str | None = None,
+    classes: str | None = None,
+    model: Any = None,
+) -> dict[str, Any]:
+    """Write a `.keras` model from raw images to class probabilities, and return its results row.
+
+    By default it is the best-ranked circuit, with its lowest seed. `setting` is the start of a
+    setting's id, and `classes` one subset of a `--classes pairs` sweep. `model` is the user's own
+    function, needed only if Keras could not store its architecture.
+    """
+    if Path(out).suffix != ".keras":
+        raise InputError(f"--out {out}: Keras loads a model only from a name that ends in .keras.")
+    outputs.MODEL.check(Path(out))
+    opened = Folder(folder)
+    stored = Stored.of(opened, _chosen(opened, filter, seed, setting, classes), model)
+
+    def write(file: BinaryIO) -> None:
+        # Keras saves only to a path that ends in .keras.
+        with files.temporary(Path(out).parent, ".keras") as path:
+            _assembled(stored, classifier).save(path)
+            with zipfile.ZipFile(path, "a") as archive:
+                archive.writestr("class_names.json", json.dumps(stored.class_names))
+            with path.open("rb") as saved:
+                shutil.copyfileobj(saved, file)
+
+    with backend.standard_settings(), stored.trained() as classifier:
+        outputs.MODEL.write(Path(out), write)
+    about = {name: stored.dataset[name] for name in ("shape", "scale")}
+    return stored.row | about | {"class_names": stored.class_names}
+
+
+def _assembled(stored: Stored, classifier: Any) -> Any:
+    keras = backend.keras()
+    from sweep.training.models import gives_logits
+
+    low, high = stored.dataset["scale"]
+    images = keras.Input(tuple(stored.dataset["shape"]), name="images")
+    # Dividing, as training did, keeps a pixel that equals a threshold on the same side of it.
+    features = filters.keras_features(stored.filter, (images - low) / (high - low))
+    if (center := stored.center()) is not None:
+        shift = keras.layers.Normalization((1, 2, 3), mean=center, variance=center * 0 + 1)
+        features = shift(features)
+    scores = classifier(features)
+    if gives_logits(classifier, stored.shape):
+        scores = keras.layers.Softmax(name="probabilities")(scores)
+    return keras.Model(images, scores, name="qpf")
+
+
+def _chosen(
+    folder: Folder,
+    wanted: str | filters.Filter | None,
+    seed: int | None,
+    setting: str | None,
+    classes: str | None,
+) -> str:
+    rows: pd.DataFrame = folder.results.read(_COLUMNS).to_pandas()
+    titles = {t.setting_id: f"{t.setting_id[:6]} ({t.title})" for t in folder.tallies()}
+    if rows.empty:
+        raise InputError(f"{folder.path} has no finished trial yet.")
+    if setting:
+        rows = _only(rows, rows["setting_id"].str.startswith(setting), f"setting {setting}")
+    if wanted is not None:
+        # The largest kernel admits any wire. Only the canonical text is wanted here.
+        text = getattr(wanted, "text", None) or parse_stored(str(wanted), _WIDEST).text
+        rows = _only(rows, rows["filter"] == text, f"filter {text}")
+    if rows["data_id"].nunique() > 1:
+        listed = ", ".join(titles.get(key, key) for key in rows["setting_id"].unique())
+        raise InputError(f"{folder.path} has several data sets. Choose with --setting: {listed}.")
+    ranked = ranking.rank(folder, all=True, settings=list(rows["setting_id"].unique()))
+    ranked = ranked[ranked["filter_id"].isin(rows["filter_id"])]
+    if (ranked["kind"] == "quantum").any():
+        ranked = ranked[ranked["kind"] == "quantum"]
+    leaders = ranked.drop_duplicates("setting_id")
+    if leaders["ranked_on"].nunique() > 1:
+        listed = ", ".join(titles.get(key, key) for key in leaders["setting_id"])
+        raise InputError(f"These settings are ranked differently. Choose with --setting: {listed}.")
+    best = leaders.sort_values(leaders["ranked_on"].iloc[0], ascending=False, kind="stable").iloc[0]
+    for key in ("setting_id", "filter_id", "class_id"):
+        rows = rows[rows[key] == best[key]]
+    if classes:
+        rows = _only(rows, rows["classes"] == classes.replace(" ", ""), f"classes {classes}")
+    if rows["classes"].nunique() > 1:
+        raise InputError(
+            "This sweep has a classifier for each pair of classes. "
+            f"Choose one, such as --classes {rows['classes'].iloc[0]}."
+        )
+    if seed is not None:
+        rows = _only(rows, rows["seed"] == seed, f"seed {seed}")
+    return str(rows.sort_values("seed")["trial_id"].iloc[0])
+
+
+def _only(rows: pd.DataFrame, keep: "pd.Series[bool]", what: str) -> pd.DataFrame:
+    if not keep.any():
+        raise InputError(f"No finished trial has {what}. `qpf rank --all` lists what there is.")
+    return rows[keep]

@@ -1,0 +1,136 @@
+"""A row of the results as an ordinary filter and Keras model, in its own channel order."""
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+import filters
+from filters.errors import InputError
+from filters.parsing import parse_stored
+from sweep.planning import variants
+from sweep.spec.classifiers import Classifier
+from sweep.spec.ids import digest
+from sweep.spec.jobs import Arrays, Recipe, in_order, unpack
+from sweep.storage.folder import Folder
+from sweep.training import backend
+
+
+@dataclass(frozen=True)
+class Stored:
+    row: dict[str, Any]
+    dataset: dict[str, Any]
+    class_names: list[str]
+    recipe: Recipe
+    filter: filters.Filter
+    """As the classifier last saw it: with its seed's shots, and any angles that it learned."""
+    arrays: Arrays
+
+    @classmethod
+    def of(cls, folder: Folder, trial_id: str, model: Any = None) -> Self:
+        """`model` is the user's own function. Code that a results folder names is never run."""
+        (row,) = folder.results.read(trial_id=[trial_id]).to_pylist()
+        found = [
+            table.read(**{key: [row[key]]}).to_pylist()
+            for table, key in (
+                (folder.datasets, "data_id"),
+                (folder.splits, "split_id"),
+                (folder.trainings, "training_id"),
+            )
+        ]
+        if not all(found):
+            raise InputError(
+                f"{folder.path} lacks the classifier of {row['filter']}. Run the sweep again."
+            )
+        dataset, split, training = (rows[0] for rows in found)
+        if takes_pixels(row):
+            raise InputError(f"{row['filter']} takes the pixels itself, so it has no closed form.")
+        classifier = Classifier.built_in(row["model"]) or (
+            Classifier.of(model) if model else Classifier(row["model"], "")
+        )
+        # The same images may have been stored before on another scale.
+        plans = folder.plans.read(["scale", "created"], setting_id=[row["setting_id"]])
+        if scales := plans.sort_by("created")["scale"].drop_null().to_pylist():
+            dataset["scale"] = scales[-1]
+        names = ("epochs", "batch_size", "learning_rate", "center")
+        recipe = Recipe(classifier, *(row[name] for name in names))
+        view = filters.View.of(**{name: row[name] for name in filters.View().settings()})
+        f = parse_stored(row["trained_filter"] or row["filter"], view)
+        f = variants.as_trained(f, recipe, dataset["shape"], row["seed"])
+        class_names = [dataset["class_names"][index] for index in split["classes"]]
+        return cls(row, dataset, class_names, recipe, f, unpack(training["weights"]))
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Of one filtered image."""
+        return self.filter.view.output_shape(self.dataset["shape"], len(self.filter.channels))
+
+    def center(self) -> NDArray[np.float32] | None:
+        """What was subtracted from each filtered image."""
+        if "center" not in self.arrays:
+            return None
+        mean = self.arrays["center"][:, self._places()] * self.filter.signs
+        return np.asarray(mean, np.float32).reshape(self.shape)
+
+    @contextlib.contextmanager
+    def untrained(self) -> Iterator[Any]:
+        """The classifier as it was before the first step, for use inside the block."""
+        from sweep.training import models
+
+        classifier = self.recipe.classifier
+        if not built_in(self.row) and not classifier.build:
+            raise InputError(
+                f"This sweep trained your own model, {classifier.name}. Give it again with --model."
+            )
+        with models.built(classifier, self.shape, len(self.class_names), self.row["seed"]) as model:
+            model.set_weights(self._own(model.get_weights()))
+            yield model
+
+    @contextlib.contextmanager
+    def trained(self) -> Iterator[Any]:
+        """The classifier with its stored weights, for use inside the block."""
+        model = None
+        if not built_in(self.row) and not self.recipe.classifier.build:
+            # Safe mode, the default, refuses configurations that hold code.
+            with contextlib.suppress(KeyError, TypeError, ValueError):
+                model = backend.keras().models.model_from_json(self.arrays["config"].tobytes())
+        with contextlib.nullcontext(model) if model else self.untrained() as model:
+            try:
+                model.set_weights(self._own(in_order("weights", self.arrays)))
+            except ValueError as error:
+                raise InputError(
+                    f"--model is not the {self.row['model']} that was trained."
+                ) from error
+            yield model
+
+    @property
+    def _merged(self) -> bool:
+        return built_in(self.row) and not self.row["trained_filter"]
+
+    def _places(self) -> NDArray[np.intp]:
+        """Where each of the variant's channels was among those that were trained on."""
+        keys = [channel.key for channel in self.filter.channels]
+        return np.argsort(np.argsort(keys, kind="stable")) if self._merged else np.arange(len(keys))
+
+    def _own(self, weights: list[NDArray[Any]]) -> list[NDArray[Any]]:
+        """Weights for the canonical channels, as weights for the variant's own."""
+        if not self._merged:
+            return weights
+        kernel, signs = weights[0], np.array(self.filter.signs, np.float32)
+        by_channel = kernel.reshape(-1, len(signs), kernel.shape[-1])
+        return [
+            (by_channel[:, self._places()] * signs[:, None]).reshape(kernel.shape),
+            *weights[1:],
+        ]
+
+
+def built_in(row: dict[str, Any]) -> bool:
+    return Classifier.built_in(row["model"]) is not None
+
+
+def takes_pixels(row: dict[str, Any]) -> bool:
+    """Whether the filter is a function of the pixels, which its text does not define."""
+    return bool(row["filter_id"] != digest(row["filter"]))

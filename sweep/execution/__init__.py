@@ -1,0 +1,1 @@
+"""Getting trials trained and stored, in this process, on Ray or through Slurm."""

@@ -1,0 +1,91 @@
+"""The cores and memory that this process may use, which Ray's own detection does not see."""
+
+import contextlib
+import math
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+import psutil
+
+from filters.errors import InputError
+from filters.evaluation.images import usable_cpus
+from filters.parsing import names_file
+from sweep.data import Dataset
+from sweep.options import Options
+
+DRIVER_BYTES = 800 << 20
+"""The driver and Ray's own processes, without data."""
+WORKER_BYTES = 650 << 20
+"""A worker with Keras imported and a cohort compiled, without data."""
+LEAST_WORKING_BYTES = 128 << 20
+
+
+def cores() -> int:
+    limits: list[int | None] = [usable_cpus()]
+    limits += [_slurm("SLURM_CPUS_PER_TASK") or _slurm("SLURM_CPUS_ON_NODE")]
+    for text in _cgroup_files("cpu.max"):
+        quota, period = text.split()
+        limits.append(None if quota == "max" else math.ceil(int(quota) / int(period)))
+    return min(filter(None, limits), default=1)
+
+
+def memory() -> int:
+    """In bytes, including what this process already holds."""
+    limits = [psutil.virtual_memory().available + psutil.Process().memory_info().rss]
+    limits += [_slurm("SLURM_MEM_PER_NODE") << 20, _slurm("SLURM_MEM_PER_CPU") * cores() << 20]
+    for name in ("memory.max", "memory.limit_in_bytes"):
+        limits += [int(text) for text in _cgroup_files(name) if text.isdigit()]
+    return int(min(filter(None, limits)))
+
+
+def data_bytes(datasets: list[Dataset]) -> int:
+    return sum(dataset.images.nbytes + dataset.labels.nbytes for dataset in datasets)
+
+
+def own_bytes(options: Options, datasets: list[Dataset]) -> int:
+    """What a run on this machine takes besides its workers."""
+    # A user's model is built in the driver too, so Keras is imported there.
+    with_keras = options.workers != 0 and (
+        callable(options.model) or names_file(str(options.model))
+    )
+    # The data is held twice: by the driver, and in the object store.
+    return DRIVER_BYTES + WORKER_BYTES * with_keras + 2 * data_bytes(datasets)
+
+
+def local_share(
+    options: Options, datasets: list[Dataset], most: int, model_bytes: int = 0
+) -> tuple[int, int]:
+    """The number of workers on this machine, up to `most`, and the bytes each may work with.
+
+    `model_bytes` is what the largest single training needs, apart from its filtered images.
+    """
+    workers = min(most, cores() if options.workers is None else max(options.workers, 1))
+    budget = options.memory or memory()
+    spare = budget - own_bytes(options, datasets)
+    each = WORKER_BYTES + LEAST_WORKING_BYTES + model_bytes
+    if spare < each:
+        remedy = "use a smaller model or --batch-size, " * (model_bytes > LEAST_WORKING_BYTES)
+        raise InputError(
+            f"This sweep needs at least {(budget - spare + each) / 1e9:.1f} GB of memory, but has "
+            f"{budget / 1e9:.1f} GB. Raise --memory, {remedy}or make the images smaller with "
+            "--resize."
+        )
+    workers = min(workers, spare // each)
+    return workers, model_bytes + int(0.9 * (spare // workers - WORKER_BYTES - model_bytes))
+
+
+def _slurm(name: str) -> int:
+    text = os.environ.get(name, "")
+    return int(text) if text.isdigit() else 0
+
+
+def _cgroup_files(name: str) -> Iterator[str]:
+    """The setting `name` of this process's control groups and their ancestors."""
+    with contextlib.suppress(OSError):
+        for line in Path("/proc/self/cgroup").read_text().splitlines():
+            _, controller, group = line.split(":", 2)
+            for folder in (Path(group), *Path(group).parents):
+                path = Path("/sys/fs/cgroup", controller, folder.relative_to("/"), name)
+                if path.is_file():
+                    yield path.read_text().strip()

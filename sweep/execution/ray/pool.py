@@ -1,0 +1,252 @@
+"""A pool of Ray actors that follows the cluster's size and replaces workers that die or hang."""
+
+import contextlib
+import itertools
+import logging
+import math
+import sys
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import ray
+from ray.exceptions import RayError
+
+import sweep
+from filters.errors import InputError
+from sweep.data import Dataset
+from sweep.execution import allocation
+from sweep.execution.errors import RayFailed
+from sweep.execution.pool import Failed, capacity_of, no_gpu_error
+from sweep.execution.ray import actor
+from sweep.execution.ray.health import Health
+from sweep.execution.stopping import Stopped, raise_if_stopped
+from sweep.options import Options
+from sweep.planning.cohorts import Capacity
+from sweep.spec.jobs import Ended, Event, Job
+from sweep.training import backend
+
+log = logging.getLogger(__name__)
+
+_POLL_S = 0.2
+_RESIZE_EVERY_S = 2
+_SLOW_START_S = 60
+_MOST_FAILED_STARTS = 3
+_SINGLES_PER_LIFE = 25
+"""Keras leaks with every model that it builds, so a worker is replaced after this many."""
+
+
+class _Node(NamedTuple):
+    units: float
+    """CPUs or GPUs."""
+    memory: float
+    """The bytes that Ray may hand out there."""
+    budget: float
+    """The bytes that the workers may use there."""
+
+
+@dataclass
+class _Slot:
+    handle: Any
+    awaited: Any
+    """The reference of its start, the generator of its job, or None when it is idle."""
+    started: bool = False
+    job: Job | None = None
+    singles: int = 0
+    heard: float = field(default_factory=time.monotonic)
+
+    @property
+    def silence(self) -> float:
+        return time.monotonic() - self.heard
+
+
+class RayPool:
+    def __init__(self, options: Options, datasets: list[Dataset], most: int, private: bool) -> None:
+        """Starts up to `most` workers. A `private` Ray is on this machine, and ours alone."""
+        self._options, self._most, self._private = options, most, private
+        self._datasets, self._health = datasets, Health(private)
+        self._timeout = options.timeout
+        self._gpu = options.device != "cpu" and ray.cluster_resources().get("GPU", 0) >= 1
+        if options.device == "gpu" and not self._gpu:
+            raise no_gpu_error()
+        ray.cloudpickle.register_pickle_by_value(actor)
+        self._class = ray.remote(actor.Worker)
+        self._slots: dict[int, _Slot] = {}
+        self._numbers = itertools.count()
+        self._device: backend.Device | None = None
+        self._failed_starts = self._model_bytes = self._reserved = 0
+        self._resized = 0.0
+        self._resize()
+        self._health.check_raylet()
+        self._data = {d.digest: (ray.put(d.images), ray.put(d.labels)) for d in datasets}
+
+    def close(self) -> None:
+        """End the workers, unless they have ended with Ray."""
+        with contextlib.suppress(RayFailed, Stopped):
+            for number in [] if self._health.failed else list(self._slots):
+                self._remove(number)
+
+    def make_room(self, model_bytes: int) -> None:
+        """Keep only as many workers as can each hold a training that needs `model_bytes`."""
+        self._model_bytes = model_bytes
+        if self._private:
+            most, _ = allocation.local_share(self._options, self._datasets, self._most, model_bytes)
+        else:
+            each = allocation.WORKER_BYTES + model_bytes
+            nodes = self._nodes()
+            if nodes and each > (largest := max(node.budget for node in nodes)):
+                raise InputError(
+                    f"One training needs {each / 1e9:.1f} GB of memory, but the largest node has "
+                    f"{largest / 1e9:.1f} GB. Use a smaller model or --batch-size."
+                )
+            if all(each * node.units <= node.budget for node in nodes):
+                return
+            # Ray counts reservations against its own figure for a node, and not against --memory.
+            self._reserved = max(int(each * n.memory / n.budget) for n in nodes if each <= n.budget)
+            most = sum(int(node.memory // self._reserved) for node in nodes)
+        if most < self._wanted or self._reserved:
+            # Started anew, with their reservation or with the cores that the others leave.
+            self._most = min(self._most, most)
+            self.close()
+            self._resize()
+
+    def capacity(self) -> Capacity:
+        patience = time.monotonic() + _SLOW_START_S
+        while self._device is None:
+            raise_if_stopped()
+            self.poll()
+            if time.monotonic() > patience:
+                patience = math.inf
+                log.warning("No worker has started yet. Are other jobs using the whole cluster?")
+        return capacity_of(self._device, self._wanted, self._host_share())
+
+    def idle(self) -> Mapping[int, Job | None]:
+        return {number: slot.job for number, slot in self._slots.items() if slot.awaited is None}
+
+    def submit(self, worker: int, job: Job) -> None:
+        self._health.check_raylet()
+        slot = self._slots[worker]
+        slot.awaited = slot.handle.run.remote(job, *self._data[job.trainings[0].data_id])
+        slot.job, slot.heard = job, time.monotonic()
+        slot.singles += not job.trainings[0].recipe.in_cohorts
+
+    def poll(self) -> list[tuple[Job, Event | Failed]]:
+        if time.monotonic() - self._resized > _RESIZE_EVERY_S:
+            self._resize()
+        busy = {slot.awaited: n for n, slot in self._slots.items() if slot.awaited is not None}
+        if not busy:
+            time.sleep(_POLL_S)
+            return []
+        ready = ray.wait(list(busy), timeout=_POLL_S)[0]
+        ready = ready and ray.wait(list(busy), num_returns=len(busy), timeout=0)[0]
+        events = []
+        for awaited, number in busy.items():
+            slot = self._slots.get(number)
+            if slot and not slot.started and awaited in ready:
+                self._on_start(number, slot)
+            elif slot and not slot.started:
+                # On a cluster it may rightly be waiting for a core. Here it can only be hung.
+                if self._private and slot.silence > max(self._timeout, _SLOW_START_S):
+                    self._start_failed(number, "The worker hung.")
+            elif slot and slot.job and (event := self._hear(number, slot, awaited in ready)):
+                events.append((slot.job, event))
+        return events
+
+    def _hear(self, number: int, slot: _Slot, ready: bool) -> Event | Failed | None:
+        silence = slot.silence
+        if not ready:
+            if silence < self._timeout:
+                return None
+            self._remove(number)
+            # If it was only slow, the next attempt has time enough.
+            self._timeout = min(2 * self._timeout, 8 * self._options.timeout)
+            return Failed(f"The worker finished no epoch in {silence:.0f} s.", worker_lost=True)
+        self._health.check_raylet()
+        try:
+            event: Event | Failed = ray.get(next(slot.awaited))
+        except RayError as error:
+            self._remove(number)
+            return Failed(f"The worker died: {_last_line(error)}", worker_lost=True)
+        slot.heard = time.monotonic()
+        if isinstance(event, Ended | Failed):
+            slot.awaited = None
+            if slot.singles >= _SINGLES_PER_LIFE:
+                self._remove(number)
+        return event
+
+    def _on_start(self, number: int, slot: _Slot) -> None:
+        try:
+            device, version = ray.get(slot.awaited)
+        except RayError as error:
+            self._start_failed(number, _last_line(error))
+            return
+        if version != sweep.__version__:
+            raise InputError(
+                f"A node has qpf-sweep {version}, but this is {sweep.__version__}. "
+                "Install one release on all of them."
+            )
+        if self._gpu and device.name != "gpu":
+            if self._options.device == "gpu":
+                raise no_gpu_error()
+            log.warning(
+                "There is a GPU, but Keras cannot use it, so this runs on the CPU. %s",
+                backend.INSTALL_CUDA,
+            )
+            self._gpu = False
+            self.close()
+            return
+        slot.started, slot.awaited = True, None
+        self._device, self._failed_starts = device, 0
+
+    def _start_failed(self, number: int, cause: str) -> None:
+        self._remove(number)
+        self._failed_starts += 1
+        working = any(slot.started for slot in self._slots.values())
+        if not working and self._failed_starts >= _MOST_FAILED_STARTS * (len(self._slots) + 1):
+            raise InputError(
+                f"Workers cannot start: {cause} Every node needs this release of qpf-sweep."
+            )
+        # The replacement comes with the next regular look at the cluster's size.
+        self._resized = time.monotonic()
+
+    def _resize(self) -> None:
+        """Start a worker for each core or GPU that has none, on nodes old and new."""
+        self._health.check_head()
+        self._resized = time.monotonic()
+        units = int(ray.cluster_resources().get("GPU" if self._gpu else "CPU", 0))
+        wanted = min(self._most, units if self._gpu else self._options.workers or max(units, 1))
+        self._wanted = max(wanted, 1)
+        # On a cluster the cores left over are other people's. Here they are ours to use.
+        threads = max(1, allocation.cores() // self._wanted) if self._private else 1
+        folders = [str(Path.cwd()), str(Path(sys.argv[0]).resolve().parent)]
+        for _ in range(wanted - len(self._slots)):
+            needs = {"num_cpus": 0, "num_gpus": 1} if self._gpu else {"num_cpus": 1}
+            handle = self._class.options(**needs, memory=self._reserved or None).remote()
+            start = handle.start.remote(folders, backend.chosen_name(), threads, self._gpu)
+            self._slots[next(self._numbers)] = _Slot(handle, start)
+
+    def _remove(self, number: int) -> None:
+        self._health.check_head()
+        ray.kill(self._slots.pop(number).handle)
+        self._resized = 0.0
+
+    def _host_share(self) -> int:
+        if self._private:
+            share = (self._options, self._datasets, self._wanted, self._model_bytes)
+            return allocation.local_share(*share)[1]
+        least = min(node.budget / node.units for node in self._nodes())
+        spare = int(least) - allocation.WORKER_BYTES
+        return max(spare, self._model_bytes + allocation.LEAST_WORKING_BYTES)
+
+    def _nodes(self) -> list[_Node]:
+        """Those that can take a worker."""
+        self._health.check_head()
+        unit = "GPU" if self._gpu else "CPU"
+        nodes = [n["Resources"] for n in ray.nodes() if n["Alive"] and n["Resources"].get(unit)]
+        return [_Node(n[unit], n["memory"], self._options.memory or n["memory"]) for n in nodes]
+
+
+def _last_line(error: BaseException) -> str:
+    return str(error).strip().splitlines()[-1][:300]

@@ -1,0 +1,143 @@
+"""Starting Ray privately, or joining a cluster, and leaving nothing behind."""
+
+import contextlib
+import importlib
+import logging
+import os
+import secrets
+import socket
+import sys
+import warnings
+from collections.abc import Iterator
+from typing import Any
+from unittest import mock
+
+from filters.errors import InputError
+from sweep.execution.errors import RayFailed
+from sweep.execution.ray import janitor, scratch
+
+_QUIET = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    # Otherwise `uv run` uploads the working directory.
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+    # Otherwise SIGTERM prints a native stack trace.
+    "RAY_DISABLE_FAILURE_SIGNAL_HANDLER": "1",
+}
+_PRIVATE = {
+    # Despite its name, this is what selects loopback on Linux too.
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+    "RAY_AUTH_MODE": "token",
+    # One for the whole process, because Ray's native library reads it only once.
+    "RAY_AUTH_TOKEN": secrets.token_hex(32),
+    # Ray would kill workers whenever the whole machine is short of memory, whoever caused it.
+    "RAY_memory_monitor_refresh_ms": "0",
+    # Otherwise renaming a process wipes its environment, by which the janitor knows it.
+    "SPT_NOENV": "1",
+}
+_OBJECT_STORE_SPARE_BYTES = 1 << 30
+"""Room for checkpoints and results in flight. Pages that are never touched cost nothing."""
+
+
+def import_ray() -> None:
+    """Ray's native library reads its settings from the environment when it is loaded."""
+    with _environment(_QUIET):
+        importlib.import_module("ray")
+
+
+def already_running() -> bool:
+    return "ray" in sys.modules and bool(sys.modules["ray"].is_initialized())
+
+
+@contextlib.contextmanager
+def private(cores: int, gpus: bool, data_bytes: int) -> Iterator[None]:
+    """A Ray that listens and connects on loopback only, behind a fresh token."""
+    with _environment(_QUIET | _PRIVATE), scratch.folder() as folder, contextlib.ExitStack() as run:
+        from ray._private import node, ray_constants
+        from ray._raylet import AuthenticationTokenLoader, Config
+
+        # Ray was imported, and perhaps used, before this environment was set.
+        run.enter_context(mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False))
+        Config.initialize("")
+        AuthenticationTokenLoader.instance().reset_cache()
+        run.callback(AuthenticationTokenLoader.instance().reset_cache)
+        # The API server asks cloud metadata addresses about the machine, even with usage
+        # statistics off. The other two only serve autoscaling and log forwarding. If Ray renames
+        # one, this raises instead of letting the request out.
+        for service in ("start_api_server", "start_monitor", "start_log_monitor"):
+            run.enter_context(mock.patch.object(node.Node, service))
+        local = _connected(
+            address="local",
+            include_dashboard=False,
+            num_cpus=cores,
+            num_gpus=None if gpus else 0,
+            object_store_memory=data_bytes + _OBJECT_STORE_SPARE_BYTES,
+            _temp_dir=str(folder / "r"),
+        )
+        with _environment({janitor.MARK: str(folder)}):
+            try:
+                run.enter_context(local)
+            except Exception as error:
+                cause = str(error).strip().partition("\n")[0][:300].rstrip(".")
+                raise RayFailed(
+                    f"Ray could not start: {cause}. Try again, or train in this process with "
+                    "--workers 0."
+                ) from error
+        yield
+
+
+@contextlib.contextmanager
+def joined(address: str) -> Iterator[None]:
+    if address == "local" or "://" in address:
+        raise InputError(
+            f"--address {address} is not supported. Run qpf on a node of the cluster, with the "
+            "head's HOST:PORT or `auto`."
+        )
+    with _environment(_QUIET), contextlib.ExitStack() as run:
+        from ray.exceptions import AuthenticationError
+
+        try:
+            if address != "auto":
+                # Ray itself keeps trying a dead address for minutes.
+                host, _, port = address.rpartition(":")
+                socket.create_connection((host.strip("[]"), int(port)), timeout=5).close()
+            run.enter_context(_connected(address=address))
+        except (OSError, ValueError, OverflowError, RuntimeError, AuthenticationError) as error:
+            raise InputError(
+                f"Cannot join a Ray cluster at {address}: {str(error).splitlines()[0]}. Give the "
+                "head's HOST:PORT, and the cluster's RAY_AUTH_MODE and RAY_AUTH_TOKEN."
+            ) from error
+        yield
+
+
+@contextlib.contextmanager
+def _connected(**options: Any) -> Iterator[None]:
+    import ray
+    from ray._private import ray_constants, worker
+
+    hook = sys.excepthook
+    try:
+        with (
+            mock.patch.object(ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False),
+            # It would print Ray's reports of dead processes, with their logs, among our results.
+            mock.patch.object(worker, "listen_error_messages", lambda *_: None),
+            warnings.catch_warnings(action="ignore", category=FutureWarning),
+        ):
+            ray.init(logging_level=logging.CRITICAL, log_to_driver=False, **options)
+        sys.excepthook = hook
+        yield
+    finally:
+        ray.shutdown()
+
+
+@contextlib.contextmanager
+def _environment(values: dict[str, str]) -> Iterator[None]:
+    before = {name: os.environ.get(name) for name in values}
+    os.environ.update(values)
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            if value is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = value

@@ -1,0 +1,97 @@
+"""Hands jobs to workers and their events to the collector, and decides what to do on failure."""
+
+import logging
+from collections import Counter, deque
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from itertools import islice
+
+from sweep.execution.collector import Collector
+from sweep.execution.pool import Failed, Pool
+from sweep.execution.stopping import raise_if_stopped
+from sweep.planning import cohorts
+from sweep.spec.jobs import Advanced, Ended, Job, Saved, Training
+
+log = logging.getLogger(__name__)
+
+MOST_ATTEMPTS = 3
+"""For a training that is alone in its cohort and loses its worker or runs out of memory."""
+
+_LOOK_AHEAD = 256
+_DIVERGED = "The loss is not finite. A smaller --learning-rate may help."
+
+
+class Scheduler:
+    def __init__(
+        self, pool: Pool, collector: Collector, advance: Callable[[Job, int], None]
+    ) -> None:
+        """`advance` is told each job that is running, and the epoch that it has reached."""
+        self._pool, self._collector, self._advance = pool, collector, advance
+        self._attempts: Counter[tuple[str, ...]] = Counter()
+
+    def train(self, trainings: Iterable[Training], until: int) -> None:
+        """Bring the trainings to epoch `until`, or record why that failed."""
+        checkpoints = self._collector.checkpoints
+        started = checkpoints.epochs(until)
+        queue = deque(cohorts.pack(trainings, until, started, self._pool.capacity()))
+        running = 0
+        while queue or running:
+            raise_if_stopped()
+            for worker, last in islice(self._pool.idle().items(), len(queue)):
+                job = checkpoints.resumed(_next_job(queue, last))
+                job = replace(job, checkpoint_s=self._collector.interval)
+                self._pool.submit(worker, job)
+                self._advance(job, job.start)
+                running += 1
+            for job, event in self._pool.poll():
+                match event:
+                    case Advanced():
+                        self._advance(job, event.epoch)
+                    case Saved():
+                        checkpoints.save(event.states)
+                    case Ended():
+                        self._advance(job, job.until)
+                        self._collector.add(event.outcomes, job.until)
+                        self._collector.fail(event.diverged, _DIVERGED)
+                    case Failed():
+                        queue.extendleft(self._retries(replace(job, states=()), event))
+                running -= isinstance(event, Ended | Failed)
+            self._collector.flush_if_due()
+        self._collector.flush()
+
+    def _retries(self, job: Job, failure: Failed) -> list[Job]:
+        """Try a lost cohort once more. After that, or on an error, halve it to find the culprit."""
+        ids = tuple(training.id for training in job.trainings)
+        self._attempts[ids] += 1
+        attempts = self._attempts[ids]
+        if failure.worker_lost:
+            log.warning("%s It is being replaced.", failure.cause)
+        if failure.worker_lost and attempts == 1:
+            return [job]
+        if len(ids) > 1:
+            half = len(ids) // 2
+            halves = (job.trainings[:half], job.trainings[half:])
+            return [replace(job, trainings=members) for members in halves]
+        if (failure.worker_lost or failure.out_of_memory) and attempts < MOST_ATTEMPTS:
+            # A worker that dies without a word has often been killed for its memory.
+            held = cohorts.bank_bytes(job.trainings[0], cohorts.channel_count(job.trainings))
+            return [replace(job, bank_bytes=min(job.bank_bytes, held) // 4)]
+        self._advance(job, job.until)
+        self._collector.fail(ids, failure.cause)
+        return []
+
+
+def _next_job(queue: deque[Job], last: Job | None) -> Job:
+    """The first job, or better one whose filtered images and program the worker already has."""
+    place = 0
+    if last:
+        wanted = _material(last)
+        nearby = enumerate(islice(queue, _LOOK_AHEAD))
+        place = next((place for place, job in nearby if _material(job) == wanted), 0)
+    job = queue[place]
+    del queue[place]
+    return job
+
+
+def _material(job: Job) -> list[str]:
+    return [training.inputs.id for training in job.trainings]

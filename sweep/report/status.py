@@ -1,0 +1,33 @@
+"""Where a results folder stands, in words."""
+
+import pyarrow.compute as pc
+
+from sweep.storage.folder import Folder
+
+_MOST_CAUSES = 10
+
+
+def describe(folder: Folder) -> str:
+    lines = []
+    for tally in folder.tallies():
+        stopped = f", {tally.stopped:,} stopped by halving" if tally.stopped else ""
+        lines.append(
+            f"{tally.title} [{tally.setting_id[:6]}]: {tally.done:,} done, "
+            f"{tally.failed:,} failed{stopped}, {tally.left:,} left"
+        )
+    return "\n".join([*(lines or ["No sweep has been planned here yet."]), *_failures(folder)])
+
+
+def _failures(folder: Folder) -> list[str]:
+    failures = folder.failures.read()
+    if not len(failures):
+        return []
+    finished = pc.is_in(failures["trial_id"], folder.finished())
+    standing = failures.filter(pc.invert(finished)).to_pandas()
+    standing = standing.drop_duplicates("trial_id", keep="last")
+    lines = []
+    for cause, count in standing["cause"].value_counts().head(_MOST_CAUSES).items():
+        names = standing.loc[standing["cause"] == cause, "filter"].unique()
+        listed = "; ".join(names[:3]) + ("; ..." if len(names) > 3 else "")
+        lines += ["", f"{count:,} failed ({listed}):", f"  {cause}"]
+    return [*lines, "", "The next run tries failed trials again."] if lines else []

@@ -1,0 +1,98 @@
+"""Trainings that are part of the way through, one file for each cohort."""
+
+import logging
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from sweep.spec.jobs import Job, State
+from sweep.storage import files, partfile
+
+log = logging.getLogger(__name__)
+
+_SCHEMA = pa.schema({"training_id": pa.string(), "epoch": pa.int64(), "state": pa.large_binary()})
+_PIECE_BYTES = 32 << 20
+"""A Parquet value holds under 2 GiB, so a larger state than this takes several rows, in order."""
+
+
+class Checkpoints:
+    """A checkpoint only saves time: whatever is missing or damaged is trained from the start."""
+
+    def __init__(self, root: Path) -> None:
+        self._root, self._path = root, root / "checkpoints"
+        self._latest: dict[str, tuple[int, Path]] = {}
+        self._uses: Counter[Path] = Counter()
+        found = {
+            (row["epoch"], row["training_id"], path)
+            for path in self._path.glob("*.parquet")
+            for row in self._rows(path, ["training_id", "epoch"])
+        }
+        self._uses.update(path for _, _, path in found)
+        for epoch, training, path in sorted(found):
+            self.drop([training])
+            self._latest[training] = (epoch, path)
+
+    def epochs(self, until: int) -> dict[str, int]:
+        """The epoch from which each training can go on towards `until`."""
+        return {key: epoch for key, (epoch, _) in self._latest.items() if epoch <= until}
+
+    def resumed(self, job: Job) -> Job:
+        """`job` from the latest epoch that all its members have saved."""
+        entries = [self._latest.get(training.id) for training in job.trainings]
+        states = {
+            (training, path): state
+            for path in {entry[1] for entry in entries if entry}
+            for training, state in self._states(path).items()
+        }
+        pairs = zip(job.trainings, entries, strict=True)
+        found = [state for t, entry in pairs if entry and (state := states.get((t.id, entry[1])))]
+        epochs = {state.epoch for state in found}
+        if len(found) < len(entries) or len(epochs) > 1 or max(epochs) > job.until:
+            return replace(job, start=0, states=())
+        return replace(job, start=found[0].epoch, states=tuple(found))
+
+    def save(self, states: Mapping[str, State]) -> None:
+        table = pa.concat_tables(_pieces(key, state) for key, state in states.items())
+        with partfile.staged(self._root, table, compression="none") as (staged, name):
+            files.replace(staged, path := self._path / name)
+        self._uses[path] += len(states)
+        self.drop(states)
+        self._latest |= {key: (state.epoch, path) for key, state in states.items()}
+
+    def drop(self, trainings: Iterable[str]) -> None:
+        for training in trainings:
+            if entry := self._latest.pop(training, None):
+                self._uses[entry[1]] -= 1
+                if not self._uses[entry[1]]:
+                    entry[1].unlink(missing_ok=True)
+
+    def _states(self, path: Path) -> dict[str, State]:
+        pieces = defaultdict(list)
+        for row in self._rows(path, _SCHEMA.names):
+            pieces[row["training_id"], row["epoch"]].append(row["state"])
+        return {key: State(epoch, b"".join(own)) for (key, epoch), own in pieces.items()}
+
+    def _rows(self, path: Path, columns: list[str]) -> list[dict[str, Any]]:
+        try:
+            # Most files belong to other shards, so only those that will be used are checked whole.
+            return list(partfile.read(path, _SCHEMA, columns, "state" in columns).to_pylist())
+        except FileNotFoundError:
+            pass
+        except partfile.Unreadable as error:
+            log.warning("%s This run goes on without that checkpoint.", error)
+        except partfile.Damaged:
+            files.set_aside(path)
+        return []
+
+
+def _pieces(training: str, state: State) -> pa.Table:
+    """A state's rows, which share its memory."""
+    bounds = np.append(np.arange(0, len(state.packed), _PIECE_BYTES), len(state.packed))
+    count, buffers = len(bounds) - 1, [None, pa.py_buffer(bounds), pa.py_buffer(state.packed)]
+    pieces = pa.Array.from_buffers(pa.large_binary(), count, buffers)
+    return pa.table([[training] * count, [state.epoch] * count, pieces], schema=_SCHEMA)

@@ -1,0 +1,140 @@
+"""A results folder as one value: its format version and its tables."""
+
+import json
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from filters.errors import InputError
+from sweep.storage import files, migration, schema
+from sweep.storage.parts import Parts
+
+STORED_FOLDERS = (
+    *("results", "trainings", "splits", "datasets", "plans"),
+    *("failures", "stopped", "rungs", "checkpoints"),
+)
+
+
+@dataclass(frozen=True)
+class Tally:
+    """Where the trials of one setting stand. The counts add up to all that were asked for."""
+
+    setting_id: str
+    title: str
+    done: int
+    failed: int
+    stopped: int
+    left: int
+
+
+class Folder:
+    """Opens an existing results folder for reading. `Folder.create` prepares one for a run."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = Path(path)
+        self.format = _format_of(self.path)
+        self.results = Parts(self.path / "results", schema.RESULTS)
+        self.trainings = Parts(self.path / "trainings", schema.TRAININGS)
+        self.splits = Parts(self.path / "splits", schema.SPLITS)
+        self.datasets = Parts(self.path / "datasets", schema.DATASETS)
+        self.plans = Parts(self.path / "plans", schema.PLANS)
+        self.failures = Parts(self.path / "failures", schema.FAILURES)
+        self.stopped = Parts(self.path / "stopped", schema.STOPPED)
+        self.rungs = Parts(self.path / "rungs", schema.RUNGS)
+
+    @classmethod
+    def existing(cls, path: Path) -> Self | None:
+        return cls(path) if (path / "format.json").exists() else None
+
+    @classmethod
+    def create(cls, path: Path) -> Self:
+        """Make or reopen a folder, prove that it can be written, and mend and migrate it."""
+        marker = path / "format.json"
+        with files.writing(path):
+            if any((path / "results").glob("*")) and not marker.exists():
+                raise InputError(
+                    f"{path / 'results'} holds files that qpf did not write. Choose another --out."
+                )
+            found = cls.existing(path)
+            content = json.dumps({"format": schema.FORMAT}).encode()
+            with files.staged(path, lambda file: file.write(content)) as staged:
+                # First of all, so that an older release refuses a folder that is half migrated.
+                if not found or found.format < schema.FORMAT:
+                    files.replace(staged, marker)
+            folder = cls(path)
+            folder.results.path.mkdir(exist_ok=True)
+            files.remove_abandoned(path)
+            for damaged in folder.damaged():
+                files.set_aside(damaged)
+            for table in folder.tables():
+                migration.migrate(table)
+        return folder
+
+    def tables(self) -> list[Parts]:
+        return [table for table in vars(self).values() if isinstance(table, Parts)]
+
+    def damaged(self) -> list[Path]:
+        """Check every part, and return those that are damaged."""
+        return [path for table in self.tables() for path in table.check()]
+
+    def finished(self) -> pa.ChunkedArray:
+        """The ids of trials whose row, trained classifier and split are all stored."""
+        rows = self.results.read(["trial_id", "training_id", "split_id"])
+        whole = (
+            pc.is_in(rows[key], table.read([key])[key])
+            for table, key in ((self.trainings, "training_id"), (self.splits, "split_id"))
+        )
+        return rows["trial_id"].filter(pc.and_(*whole))
+
+    def tallies(self) -> list[Tally]:
+        """The state of every setting that was ever asked for here, oldest first."""
+        plans = self.plans.read(["setting_id", "title", "created", "trial_ids"]).sort_by("created")
+        owners = plans["setting_id"].take(pc.list_parent_indices(plans["trial_ids"]))
+        trials = pa.table({"setting_id": owners, "trial_id": pc.list_flatten(plans["trial_ids"])})
+        trials = trials.group_by(trials.column_names).aggregate([])
+        state = pa.scalar("left")
+        for name, ids in [
+            ("failed", self.failures.read(["trial_id"])["trial_id"]),
+            ("stopped", self.stopped.read(["trial_id"])["trial_id"]),
+            ("done", self.finished()),
+        ]:
+            state = pc.if_else(pc.is_in(trials["trial_id"], ids), name, state)
+        groups = trials.append_column("state", state).group_by(["setting_id", "state"])
+        counts = {
+            (row["setting_id"], row["state"]): row["count_all"]
+            for row in groups.aggregate([([], "count_all")]).to_pylist()
+        }
+        titles = dict(zip(plans["setting_id"].to_pylist(), plans["title"].to_pylist(), strict=True))
+        states = ("done", "failed", "stopped", "left")
+        return [
+            Tally(setting, title, *(counts.get((setting, name), 0) for name in states))
+            for setting, title in titles.items()
+        ]
+
+
+def _format_of(path: Path) -> int:
+    marker = path / "format.json"
+    if not marker.is_file():
+        raise InputError(
+            f"{path} is not a results folder: it has no format.json. "
+            "Give the folder that `qpf run` printed, or named with --out."
+        )
+    try:
+        newer = (found := json.loads(marker.read_bytes())["format"]) > schema.FORMAT
+    except OSError as error:
+        raise InputError(f"Cannot read {marker}: {error.strerror}.") from error
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(
+            f'{marker} is damaged. Write {{"format": {schema.FORMAT}}} in it, unless a newer '
+            "release made this folder."
+        ) from error
+    if newer:
+        raise InputError(
+            f"{path} has results format {found}, but this release reads up to format "
+            f"{schema.FORMAT}. Upgrade qpf-sweep to open it."
+        )
+    return int(found)

@@ -1,0 +1,203 @@
+"""The tables of a results folder. The first column of each is its unique key."""
+
+import pyarrow as pa
+
+from sweep.spec.metrics import CURVES as CURVES
+from sweep.spec.metrics import METRICS as METRICS
+
+FORMAT = 2
+"""Raise this, and migrate older folders, whenever a stored table changes its meaning."""
+
+
+DEFAULTS = {
+    "classes": "",
+    "encoding": "ry",
+    "readout": "z",
+    "kernel": "2x2",
+    "stride": "2x2",
+    "padding": "valid",
+    "color": "gray",
+    "noise": "none",
+    "shots": 0,
+    "model": "dense",
+    "epochs": 30,
+    "batch_size": 128,
+    "learning_rate": 0.001,
+    "center": False,
+    "train_angles": False,
+    "validation": 0.1,
+    "protocol": "",
+    "metric": METRICS[0],
+}
+"""What a column reads as in a part that lacks it. Any other column reads as null."""
+
+REQUIRED = {
+    *("trial_id", "training_id", "split_id", "data_id", "setting_id", "class_id", "filter_id"),
+    *("plan_id", "failure_id", "rung_id", "filter", "kind", "seed", "created", "epoch", "state"),
+}
+"""Columns that say what a row is. A part that lacks one is damaged."""
+
+MOST_CLASSES = 1 << 16
+"""Predictions are stored in 16 bits."""
+
+_text, _int, _float = pa.string(), pa.int64(), pa.float64()
+_indexes = pa.list_(pa.int32())
+
+SETTINGS = pa.schema(
+    {
+        "encoding": _text,
+        "readout": _text,
+        "kernel": _text,
+        "stride": _text,
+        "padding": _text,
+        "color": _text,
+        "noise": _text,
+        "shots": _int,
+        "model": _text,
+        "epochs": _int,
+        "batch_size": _int,
+        "learning_rate": _float,
+        "center": pa.bool_(),
+        "train_angles": pa.bool_(),
+        "validation": _float,
+        # "", "classes 3,5", "classes pairs, per-class 80,20", "train-size 1000", ...
+        "protocol": _text,
+    }
+)
+"""Columns that are equal in all rows with one `setting_id`."""
+
+OUTCOME = pa.schema(
+    {
+        "train_accuracy": _float,
+        "train_loss": _float,
+        # The validation columns are null when there are no validation images.
+        **{f"{part}_{name}": _float for part in ("val", "test") for name in (*METRICS, "loss")},
+        **{name: pa.list_(pa.float32()) for name in CURVES},
+        # With `train_angles`, the circuit with the angles that it learned; otherwise null.
+        "trained_filter": _text,
+        "device": _text,
+        "seconds": _float,
+        "versions": _text,
+    }
+)
+"""Columns that are equal in all rows with one `training_id`."""
+
+RESULTS = pa.schema(
+    [
+        *pa.schema(
+            {
+                "trial_id": _text,
+                "dataset": _text,
+                "filter": _text,
+                "kind": _text,
+                "class_id": _text,
+                "seed": _int,
+                # "" for all classes, else the subset, such as "3,5".
+                "classes": _text,
+            }
+        ),
+        *OUTCOME,
+        *pa.schema(
+            {
+                # Signed and in the variant's own order; `channels` is unsigned and sorted.
+                "formulas": pa.list_(_text),
+                "channels": pa.list_(_text),
+                "layout": _text,
+                "gate_count": _int,
+                "entropy": _float,
+            }
+        ),
+        *SETTINGS,
+        *pa.schema(
+            {
+                "train_size": _int,
+                "val_size": _int,
+                "test_size": _int,
+                # The share of the commonest class among the test images.
+                "majority_share": _float,
+                "data_id": _text,
+                "setting_id": _text,
+                "split_id": _text,
+                "filter_id": _text,
+                "training_id": _text,
+            }
+        ),
+    ]
+)
+"""One row for each setting, class subset, variant and seed."""
+
+TRAININGS = pa.schema(
+    {
+        "training_id": _text,
+        "split_id": _text,
+        # `numpy.packbits` of which images were right, in the order of the split's images.
+        "val_correct": pa.binary(),
+        "test_correct": pa.binary(),
+        # Little-endian uint16, one predicted label for each image.
+        "val_predictions": pa.binary(),
+        "test_predictions": pa.binary(),
+        # An .npz archive of plain arrays.
+        "weights": pa.large_binary(),
+    }
+)
+"""One row for each trained classifier, which all of a filter's merged variants share."""
+
+SPLITS = pa.schema(
+    {
+        "split_id": _text,
+        # Indexes into the data set's class names. A label is a position in this list.
+        "classes": _indexes,
+        # Positions in the data set, so that overlapping splits can be told apart.
+        "val_images": _indexes,
+        "val_labels": _indexes,
+        "test_images": _indexes,
+        "test_labels": _indexes,
+    }
+)
+
+DATASETS = pa.schema(
+    {
+        "data_id": _text,
+        "name": _text,
+        "description": _text,
+        "class_names": pa.list_(_text),
+        # Height, width and bands.
+        "shape": _indexes,
+        # The values on the data's own scale that map to 0 and 1.
+        "scale": pa.list_(_float),
+        # uint8 (len(sample_labels), *shape): one image from each of the first few classes.
+        "sample_images": pa.large_binary(),
+        "sample_labels": _indexes,
+    }
+)
+
+PLANS = pa.schema(
+    {
+        "plan_id": _text,
+        "sweep_id": _text,
+        "setting_id": _text,
+        "data_id": _text,
+        # The setting in a few words, for people.
+        "title": _text,
+        "metric": _text,
+        # JSON, with absolute paths, and the command that repeats the sweep.
+        "options": _text,
+        "command": _text,
+        # As in `DATASETS`, but for the copy of the data that this sweep named.
+        "scale": pa.list_(_float),
+        "created": pa.timestamp("ms", tz="UTC"),
+        "trial_ids": pa.large_list(_text),
+    }
+)
+"""What was asked for: one row for each setting of each run that differs from the one before."""
+
+_TRIAL = {"trial_id": _text, "setting_id": _text, "filter": _text, "seed": _int}
+
+FAILURES = pa.schema({"failure_id": _text, **_TRIAL, "cause": _text})
+"""Failed attempts. A trial that has since finished keeps its rows here."""
+
+STOPPED = pa.schema({**_TRIAL, "epochs": _int, "val_score": _float})
+"""Trials that successive halving stopped early. One that has since finished keeps its row."""
+
+RUNGS = pa.schema({"rung_id": _text, **{f"val_{name}": _float for name in METRICS}})
+"""Validation scores of each training at each rung of successive halving."""

@@ -1,0 +1,1 @@
+"""Ways to choose which trials the engine trains, and for how long."""

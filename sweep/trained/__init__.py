@@ -1,1 +1,0 @@
-"""Stored classifiers brought back to life: exported as models, or checked."""

@@ -1,1 +1,0 @@
-"""Where jobs run: this process, a private Ray on this machine, or a cluster."""
