@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from filters.errors import InputError
     from sweep.analysis.standings import rank
-    from sweep.api import plan, run, status
     from sweep.commands.export import export
+    from sweep.commands.plan import plan
+    from sweep.commands.run import run
+    from sweep.commands.status import status
     from sweep.commands.verify import verify
     from sweep.execution.errors import RayFailed
     from sweep.report.page import write_report
@@ -32,10 +34,10 @@ _HOMES = {
     "InputError": "filters.errors",
     "RayFailed": "sweep.execution.errors",
     "export": "sweep.commands.export",
-    "plan": "sweep.api",
+    "plan": "sweep.commands.plan",
     "rank": "sweep.analysis.standings",
-    "run": "sweep.api",
-    "status": "sweep.api",
+    "run": "sweep.commands.run",
+    "status": "sweep.commands.status",
     "verify": "sweep.commands.verify",
     "write_report": "sweep.report.page",
 }

@@ -10,6 +10,7 @@ import pytest
 import sweep
 from sweep.cli import main
 from sweep.options import Options, flag_name
+from sweep.spec.declarations import declared
 from sweep.storage.schema import RESULTS
 
 ROOT = Path(__file__).parents[1]
@@ -45,7 +46,7 @@ def test_links_lead_somewhere(page):
 
 def test_every_option_and_column_is_in_the_manual():
     manual = "".join(page.read_text() for page in PAGES)
-    assert [name for name in Options.model_fields if flag_name(name) not in manual] == []
+    assert [name for name in declared() if flag_name(name) not in manual] == []
     columns = (ROOT / "docs/results.md").read_text()
     assert [name for name in RESULTS.names if f"`{name}`" not in columns] == []
 

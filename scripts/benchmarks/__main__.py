@@ -13,10 +13,10 @@ from benchmarks import filtering, scale
 from benchmarks.cases import PAPERS_FILTER, Case, cases, write_made_up_data
 from benchmarks.timing import CORES, sgemm_rate, time_peer, timed
 from faults.processes import QPF
+from sweep.commands.preparing import prepare
 from sweep.options import Options, arguments
 from sweep.planning.cohorts import weight_count
-from sweep.planning.settings import load_data, settings
-from sweep.planning.trials import make_plan
+from sweep.planning.trials import make_plan, trainings_of
 
 
 def python(code: str, *values: Any) -> list[str]:
@@ -33,11 +33,11 @@ def table(header: str, rows: Iterator[list[str]]) -> None:
 def sweeps(chosen: dict[str, Case], scratch: Path, rate: float) -> Iterator[list[str]]:
     for name, case in chosen.items():
         options = Options.of(**case.options)
-        (setting,) = every = settings(options, load_data(options))
-        plan = make_plan(options, every, ())
-        variants, distinct = plan.filters[setting.id]
+        (setting,) = every = prepare(options).settings
+        plan = make_plan(options, every)
+        variants, distinct = plan.count_filters()
         # A forward and a backward product for each training image, and nothing else.
-        work = sum(4 * weight_count(t) * len(t.split.train) for t in plan.trainings.values())
+        work = sum(4 * weight_count(t) * len(t.split.train) for t in trainings_of(plan.trials))
         splits = len(setting.splits)
         ours = {"command": timed([*QPF, "run", *arguments(case.options), "--out", scratch / name])}
         if case.python_too:
@@ -84,7 +84,8 @@ def commands(mnist: str, scratch: Path) -> Iterator[list[str]]:
         "for scale: `import pennylane`": [sys.executable, "-c", "import pennylane"],
         "for scale: `import keras`": [sys.executable, "-c", "import keras"],
         "for scale: Ray's start": python(
-            "from sweep.execution.ray.runtime import private\nwith private(given[0], False, 0): pass",
+            "from sweep.execution.ray.runtime import private\n"
+            "with private(given[0], False, 0): pass",
             len(CORES),
         ),
     }.items():

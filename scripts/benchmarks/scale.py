@@ -9,7 +9,7 @@ import numpy as np
 
 from benchmarks.timing import timed
 from faults.processes import QPF
-from sweep.storage import files, partfile
+from sweep.storage import files, part_files
 from sweep.storage.folder import Folder
 
 
@@ -50,7 +50,7 @@ def many_parts(scratch: Path) -> Iterator[list[str]]:
         whole = table.read()
         shutil.rmtree(table.path)
         for index in range(len(whole)):
-            with partfile.staged(out, whole.take([index]), compression="zstd") as (staged, name):
+            with part_files.staged(out, whole.take([index]), compression="zstd") as (staged, name):
                 files.replace(staged, table.path / name)
     count = len(list(out.glob("*/part-*")))
     for name, command in {"Resuming": sweep, "Ranking": [*QPF, "rank", str(out)]}.items():

@@ -1,6 +1,5 @@
-"""Gives commands the flags that `Options` declares."""
+"""Gives commands the declared options as flags."""
 
-import inspect
 from collections import Counter
 from collections.abc import Callable, Container
 from typing import Annotated, Any
@@ -9,7 +8,9 @@ import typer
 from typer.core import TyperCommand
 
 from filters.errors import InputError
-from sweep.options import Flag, Options, flag_name, flags
+from sweep.options import flag_name
+from sweep.options.keywords import keyword, with_parameters
+from sweep.spec.declarations import GROUPS, Option, declared
 
 Command = Callable[..., None]
 
@@ -27,41 +28,36 @@ class EachFlagOnce(TyperCommand):
         return super().parse_args(ctx, args)
 
 
-def with_options(only: Container[str] | None = None) -> Callable[[Command], Command]:
+def with_flags(only: Container[str] | None = None) -> Callable[[Command], Command]:
     """Turn a command's `**given` into flags. They stay text, and None if absent, for `Options`."""
 
     def decorate(command: Command) -> Command:
-        signature = inspect.signature(command)
-        own = [p for p in signature.parameters.values() if p.kind is not p.VAR_KEYWORD]
-        added = [_parameter(n, flag) for n, flag in flags().items() if only is None or n in only]
-        command.__signature__ = signature.replace(parameters=own + added)  # type: ignore[attr-defined]
-        command.__annotations__ = {p.name: p.annotation for p in own + added}
-        return command
+        flags = {
+            name: _flag(name, option, group.__doc__)
+            for group in GROUPS
+            for name, option in declared(group).items()
+            if only is None or name in only
+        }
+        command.__annotations__ |= flags
+        return with_parameters(command, [keyword(name, flags[name], None) for name in flags])
 
     return decorate
 
 
-def _parameter(name: str, flag: Flag) -> inspect.Parameter:
-    default = Options.model_fields[name].default
-    default = default[0] if isinstance(default, list) and default else default
-    kind: Any = list[str] if flag.repeat else str
-    spelling, text = flag_name(name), flag.help
-    if isinstance(default, bool):
-        kind = bool
-        spelling += f"/--no-{spelling[2:]}"
-    elif default:
-        text += f" Default: {default}"
-    option = typer.Option(
+def _flag(name: str, option: Option, heading: str | None) -> Any:
+    """Return the annotation from which Typer makes the flag."""
+    kind: Any = list[str] if option.axis or option.repeats else str
+    spelling, text = flag_name(name), option.help + " Repeatable." * option.repeats
+    if option.check is bool:
+        kind, spelling = bool, f"{spelling}/--no-{spelling[2:]}"
+    elif option.default is not None:
+        text += f" Default: {option.default}"
+    flag = typer.Option(
         spelling,
-        metavar=flag.metavar or None,
+        metavar=option.metavar or None,
         # Brackets would be read as Rich markup.
         help=text.replace("[", r"\["),
-        rich_help_panel=flag.group,
+        rich_help_panel=heading,
         show_default=False,
     )
-    return inspect.Parameter(
-        name,
-        inspect.Parameter.KEYWORD_ONLY,
-        default=None,
-        annotation=Annotated[kind | None, option],
-    )
+    return Annotated[kind | None, flag]

@@ -12,30 +12,30 @@ from numpy.typing import NDArray
 import filters
 from filters.errors import InputError
 from sweep import data
+from sweep.commands.preparing import load_data
 from sweep.options import Options
-from sweep.planning.settings import load_data
-from sweep.planning.variants import sources
+from sweep.planning.variants import by_view
 from sweep.storage import outputs
 
 _CHUNK_BYTES = 64 << 20
 
 
 def apply(text: str, options: Options, out: Path) -> str:
-    """Returns a description of what was written."""
+    """Write the file, and return a description of it."""
     outputs.FILTERED_IMAGES.check(out)
-    views = list(sources(options))
+    views = list(by_view(options))
     if len(views) > 1 or len(options.data) > 1:
         raise InputError("qpf apply writes one file, so give each option a single value.")
     (dataset,) = load_data(options)
     f = filters.parse(text, **views[0].settings())
     image_shape = f(dataset.images[:1]).shape[1:]
-    parts = {role: np.arange(rows.start, rows.stop) for role, rows in dataset.given.items()}
-    if not len(parts["test"]) or options.test_size or dataset.copies is not None:
+    roles = {role: np.arange(rows.start, rows.stop) for role, rows in dataset.given.items()}
+    if not len(roles["test"]) or options.test_size or dataset.copies is not None:
         # A given validation split is kept only if the protocol asks for validation images.
-        protocol = data.Protocol(0.1 * bool(len(parts["val"])), test_size=options.test_size)
+        protocol = data.Protocol(0.1 * bool(len(roles["val"])), test_size=options.test_size)
         (split,) = data.splits(dataset, protocol, [0])
-        parts = {role: np.sort(getattr(split, role)) for role in parts}
-    parts = {role: rows for role, rows in parts.items() if len(rows)}
+        roles = {role: np.sort(getattr(split, role)) for role in roles}
+    roles = {role: rows for role, rows in roles.items() if len(rows)}
     names = np.array(dataset.class_names)
     if all(re.fullmatch(r"0|-?[1-9]\d{0,17}", name) for name in names):
         names = names.astype(np.int64)
@@ -43,7 +43,7 @@ def apply(text: str, options: Options, out: Path) -> str:
     def write(file: BinaryIO) -> None:
         with zipfile.ZipFile(file, "w") as archive:
             archive.comment = outputs.MARK.encode()
-            for role, rows in parts.items():
+            for role, rows in roles.items():
                 with archive.open(f"x_{role}.npy", "w", force_zip64=True) as member:
                     _write_images(member, f, dataset.images, rows, image_shape)
                 with archive.open(f"y_{role}.npy", "w", force_zip64=True) as member:
@@ -54,7 +54,7 @@ def apply(text: str, options: Options, out: Path) -> str:
     if out.exists() and source.exists() and out.samefile(source):
         raise InputError(f"--out {out} is the data itself. Choose another file.")
     outputs.FILTERED_IMAGES.write(out, write)
-    shapes = (f"x_{role} {(len(rows), *image_shape)}" for role, rows in parts.items())
+    shapes = (f"x_{role} {(len(rows), *image_shape)}" for role, rows in roles.items())
     read = dataset.describe(gray=f.view.color == "gray")
     return f"{read}\nWrote {out}: {', '.join(shapes)}, and their labels."
 

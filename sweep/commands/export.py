@@ -13,7 +13,7 @@ import filters
 from filters.errors import InputError
 from filters.parsing import parse_stored
 from sweep.analysis import standings as ranking
-from sweep.commands.trained import Stored
+from sweep.commands.trained import TrainedRow
 from sweep.storage import files, outputs
 from sweep.storage.folder import Folder
 from sweep.training import backend
@@ -51,36 +51,36 @@ def export(
         raise InputError(f"--out {out}: Keras loads a model only from a name that ends in .keras.")
     outputs.MODEL.check(Path(out))
     opened = Folder(folder)
-    stored = Stored.of(opened, _chosen(opened, filter, seed, setting, classes), model)
+    trained = TrainedRow.of(opened, _chosen(opened, filter, seed, setting, classes), model)
 
     def write(file: BinaryIO) -> None:
         # Keras saves only to a path that ends in .keras.
         with files.temporary(Path(out).parent, ".keras") as path:
-            _assembled(stored, classifier).save(path)
+            _assembled(trained, classifier).save(path)
             with zipfile.ZipFile(path, "a") as archive:
-                archive.writestr("class_names.json", json.dumps(stored.class_names))
+                archive.writestr("class_names.json", json.dumps(trained.class_names))
             with path.open("rb") as saved:
                 shutil.copyfileobj(saved, file)
 
-    with backend.standard_settings(), stored.trained() as classifier:
+    with backend.standard_settings(), trained.with_weights() as classifier:
         outputs.MODEL.write(Path(out), write)
-    about = {name: stored.dataset[name] for name in ("shape", "scale")}
-    return stored.row | about | {"class_names": stored.class_names}
+    about = {name: trained.dataset[name] for name in ("shape", "scale")}
+    return trained.row | about | {"class_names": trained.class_names}
 
 
-def _assembled(stored: Stored, classifier: Any) -> Any:
+def _assembled(trained: TrainedRow, classifier: Any) -> Any:
     keras = backend.keras()
     from sweep.training.models import gives_logits
 
-    low, high = stored.dataset["scale"]
-    images = keras.Input(tuple(stored.dataset["shape"]), name="images")
+    low, high = trained.dataset["scale"]
+    images = keras.Input(tuple(trained.dataset["shape"]), name="images")
     # Dividing, as training did, keeps a pixel that equals a threshold on the same side of it.
-    features = filters.keras_features(stored.filter, (images - low) / (high - low))
-    if (center := stored.center()) is not None:
+    features = filters.keras_features(trained.filter, (images - low) / (high - low))
+    if (center := trained.center()) is not None:
         shift = keras.layers.Normalization((1, 2, 3), mean=center, variance=center * 0 + 1)
         features = shift(features)
     scores = classifier(features)
-    if gives_logits(classifier, stored.shape):
+    if gives_logits(classifier, trained.shape):
         scores = keras.layers.Softmax(name="probabilities")(scores)
     return keras.Model(images, scores, name="qpf")
 

@@ -1,21 +1,27 @@
-"""What a sweep would take: its counts, and rough figures for memory and time."""
+"""`qpf plan` and `sweep.plan`: a sweep's counts, and rough figures for its memory and time."""
 
+import html
 import math
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Unpack
 
+from sweep.commands.preparing import prepare
 from sweep.execution import allocation
 from sweep.options import Options
+from sweep.options.keywords import with_keywords
 from sweep.planning import cohorts
-from sweep.planning.settings import load_data, output_folder, settings
-from sweep.planning.trials import make_plan
+from sweep.planning.trials import make_plan, trainings_of
+from sweep.spec.declarations import FilePath, SweepOptions
 from sweep.storage.folder import Folder
 
 _START_S = 13
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Estimate:
+    """What a run would do. `memory` is in bytes."""
+
     data: list[str]
     out: Path
     settings: int
@@ -32,7 +38,7 @@ class Estimate:
     memory: int
     seconds: float
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         other_shards = self.trials - self.done - self.left
         minutes = self.seconds / 60
         time = f"{minutes:,.0f} min" if minutes < 120 else f"{minutes / 60:,.1f} h"
@@ -58,34 +64,41 @@ class Estimate:
             )
         return "\n".join(lines)
 
+    def _repr_html_(self) -> str:
+        return f"<pre>{html.escape(repr(self))}</pre>"
 
-def estimate(options: Options) -> Estimate:
-    datasets = load_data(options)
-    every_setting = settings(options, datasets)
-    out = output_folder(options, datasets)
-    folder = Folder.existing(out)
+
+@with_keywords
+def plan(spec: FilePath | None = None, /, **options: Unpack[SweepOptions]) -> Estimate:
+    """Return what `run` would do with these options. It trains and writes nothing.
+
+    `spec` is a TOML file of options, which the keywords override.
+    """
+    given = Options.of(spec, **options)
+    sweep = prepare(given)
+    planned, folder = make_plan(given, sweep.settings), Folder.existing(sweep.out)
     finished = set(folder.finished().to_pylist() if folder else ())
-    plan = make_plan(options, every_setting, finished)
-    trained = folder.trainings.keys() if folder else set()
-    trainings = [training for key, training in plan.trainings.items() if key not in trained]
+    trained = set(folder.finished("training_id").to_pylist() if folder else ())
+    left = [trial for trial in planned.own if trial.id not in finished]
+    trainings = [training for training in trainings_of(left) if training.id not in trained]
     needed = cohorts.least_bytes(trainings)
-    workers, spare = allocation.local_share(options, datasets, max(len(trainings), 1), needed)
-    jobs = cohorts.pack(trainings, options.epochs, {}, cohorts.Capacity(workers, "cpu", spare))
+    workers, spare = allocation.local_share(given, sweep.datasets, max(len(trainings), 1), needed)
+    jobs = cohorts.pack(trainings, None, {}, cohorts.Capacity(workers, "cpu", spare))
     each = allocation.WORKER_BYTES + max(map(cohorts.memory, jobs), default=0)
-    variants, distinct = map(sum, zip(*plan.filters.values(), strict=True))
-    simulated = (own[0].filter for own in plan.missing.values() if not own[0].filter.closed_form)
+    variants, distinct = planned.count_filters()
+    one_each = {trial.class_id: trial.filter for trial in left}.values()
     return Estimate(
-        data=[dataset.describe(gray=every_setting[0].view.color == "gray") for dataset in datasets],
-        out=out,
-        settings=len(every_setting),
+        data=sweep.describe_data(),
+        out=sweep.out,
+        settings=len(sweep.settings),
         variants=variants,
         distinct=distinct,
-        trials=sum(map(len, plan.trial_ids.values())),
-        done=sum(key in finished for ids in plan.trial_ids.values() for key in ids),
-        left=sum(map(len, plan.missing.values())),
+        trials=len(planned.trials),
+        done=sum(trial.id in finished for trial in planned.trials),
+        left=len(left),
         trainings=len(trainings),
-        simulated=list(dict.fromkeys(f.text for f in simulated)),
+        simulated=list(dict.fromkeys(f.text for f in one_each if not f.closed_form)),
         workers=workers,
-        memory=allocation.own_bytes(options, datasets) + workers * each,
+        memory=allocation.own_bytes(given, sweep.datasets) + workers * each,
         seconds=_START_S + math.fsum(map(cohorts.seconds, jobs)) / workers if jobs else 0,
     )

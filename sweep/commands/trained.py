@@ -12,15 +12,18 @@ import filters
 from filters.errors import InputError
 from filters.parsing import parse_stored
 from sweep.planning import variants
+from sweep.spec.arrays import Arrays, Shape, in_order, unpack
 from sweep.spec.classifiers import Classifier
 from sweep.spec.ids import digest
-from sweep.spec.jobs import Arrays, Recipe, in_order, unpack
+from sweep.spec.trials import Recipe
 from sweep.storage.folder import Folder
+from sweep.storage.runs import last_recorded
 from sweep.training import backend
+from sweep.training.classifiers import classifier_of
 
 
 @dataclass(frozen=True)
-class Stored:
+class TrainedRow:
     row: dict[str, Any]
     dataset: dict[str, Any]
     class_names: list[str]
@@ -49,14 +52,11 @@ class Stored:
         if takes_pixels(row):
             raise InputError(f"{row['filter']} takes the pixels itself, so it has no closed form.")
         classifier = Classifier.built_in(row["model"]) or (
-            Classifier.of(model) if model else Classifier(row["model"], "")
+            classifier_of(model) if model else Classifier(row["model"], "")
         )
         # The same images may have been stored before on another scale.
-        plans = folder.plans.read(["scale", "created"], setting_id=[row["setting_id"]])
-        if scales := plans.sort_by("created")["scale"].drop_null().to_pylist():
-            dataset["scale"] = scales[-1]
-        names = ("epochs", "batch_size", "learning_rate", "center")
-        recipe = Recipe(classifier, *(row[name] for name in names))
+        dataset["scale"] = last_recorded(folder, row["setting_id"], "scale") or dataset["scale"]
+        recipe = Recipe.of(row, classifier)
         view = filters.View.of(**{name: row[name] for name in filters.View().settings()})
         f = parse_stored(row["trained_filter"] or row["filter"], view)
         f = variants.as_trained(f, recipe, dataset["shape"], row["seed"])
@@ -64,12 +64,12 @@ class Stored:
         return cls(row, dataset, class_names, recipe, f, unpack(training["weights"]))
 
     @property
-    def shape(self) -> tuple[int, ...]:
-        """Of one filtered image."""
+    def shape(self) -> Shape:
+        """The shape of one filtered image."""
         return self.filter.view.output_shape(self.dataset["shape"], len(self.filter.channels))
 
     def center(self) -> NDArray[np.float32] | None:
-        """What was subtracted from each filtered image."""
+        """Return what was subtracted from each filtered image."""
         if "center" not in self.arrays:
             return None
         mean = self.arrays["center"][:, self._places()] * self.filter.signs
@@ -80,26 +80,26 @@ class Stored:
         """The classifier as it was before the first step, for use inside the block."""
         from sweep.training import models
 
-        classifier = self.recipe.classifier
+        classifier = self.recipe.model
         if not built_in(self.row) and not classifier.build:
             raise InputError(
                 f"This sweep trained your own model, {classifier.name}. Give it again with --model."
             )
         with models.built(classifier, self.shape, len(self.class_names), self.row["seed"]) as model:
-            model.set_weights(self._own(model.get_weights()))
+            model.set_weights(self._in_own_order(model.get_weights()))
             yield model
 
     @contextlib.contextmanager
-    def trained(self) -> Iterator[Any]:
+    def with_weights(self) -> Iterator[Any]:
         """The classifier with its stored weights, for use inside the block."""
         model = None
-        if not built_in(self.row) and not self.recipe.classifier.build:
+        if not built_in(self.row) and not self.recipe.model.build:
             # Safe mode, the default, refuses configurations that hold code.
             with contextlib.suppress(KeyError, TypeError, ValueError):
                 model = backend.keras().models.model_from_json(self.arrays["config"].tobytes())
         with contextlib.nullcontext(model) if model else self.untrained() as model:
             try:
-                model.set_weights(self._own(in_order("weights", self.arrays)))
+                model.set_weights(self._in_own_order(in_order("weights", self.arrays)))
             except ValueError as error:
                 raise InputError(
                     f"--model is not the {self.row['model']} that was trained."
@@ -111,12 +111,12 @@ class Stored:
         return built_in(self.row) and not self.row["trained_filter"]
 
     def _places(self) -> NDArray[np.intp]:
-        """Where each of the variant's channels was among those that were trained on."""
+        """Return where each of the variant's channels was among those that were trained on."""
         keys = [channel.key for channel in self.filter.channels]
         return np.argsort(np.argsort(keys, kind="stable")) if self._merged else np.arange(len(keys))
 
-    def _own(self, weights: list[NDArray[Any]]) -> list[NDArray[Any]]:
-        """Weights for the canonical channels, as weights for the variant's own."""
+    def _in_own_order(self, weights: list[NDArray[Any]]) -> list[NDArray[Any]]:
+        """Return weights for the canonical channels as weights for the variant's own."""
         if not self._merged:
             return weights
         kernel, signs = weights[0], np.array(self.filter.signs, np.float32)
@@ -132,5 +132,5 @@ def built_in(row: dict[str, Any]) -> bool:
 
 
 def takes_pixels(row: dict[str, Any]) -> bool:
-    """Whether the filter is a function of the pixels, which its text does not define."""
+    """Return whether the filter is a function of the pixels, which its text does not define."""
     return bool(row["filter_id"] != digest(row["filter"]))

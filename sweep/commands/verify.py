@@ -3,9 +3,9 @@
 import contextlib
 import itertools
 import json
-import logging
 import math
 import os
+import sys
 from collections.abc import Iterator
 from typing import Any
 
@@ -17,24 +17,25 @@ import filters
 from filters.errors import InputError
 from sweep import data
 from sweep.analysis import audit
-from sweep.commands.trained import Stored, takes_pixels
-from sweep.options import DATA, FROM_PYTHON, Options, flags
-from sweep.planning.settings import load_data, protocols
+from sweep.commands.preparing import load_data
+from sweep.commands.trained import TrainedRow, takes_pixels
+from sweep.options import FROM_PYTHON, Options
+from sweep.planning.settings import protocols
+from sweep.spec.declarations import ReadingOptions, SplitOptions, declared
 from sweep.storage.folder import Folder
+from sweep.storage.runs import last_recorded
 from sweep.training import backend
-from sweep.training.start import image_order
-
-log = logging.getLogger(__name__)
+from sweep.training.seeds import image_order
 
 _COLUMNS = ["trial_id", "training_id", "filter", "filter_id"]
-_DATA_OPTIONS = [name for name, flag in flags().items() if flag.group == DATA]
+_DATA_OPTIONS = declared(ReadingOptions, SplitOptions)
 _ROUNDING_IMAGES = 2
 
 
 def verify(
     folder: str | os.PathLike[str], *, rows: int = 3, data: Any = None, model: Any = None
 ) -> pd.DataFrame:
-    """One line for each comparison, with `recorded`, `recomputed`, `tolerance` and `ok`.
+    """Return one line for each comparison, with `recorded`, `recomputed`, `tolerance` and `ok`.
 
     Every row's scores are compared with its stored predictions; only mismatches are listed. Then
     `rows` rows are filtered by PennyLane's simulator and trained by Keras's `fit`. `data` is where
@@ -46,16 +47,16 @@ def verify(
     lines = audit.mismatches(opened)
     loaded: dict[str, Any] = {}
     for trial in _sample(opened, rows):
-        stored = Stored.of(opened, trial, model)
-        log.info("Recomputing %s, seed %d ...", stored.row["filter"], stored.row["seed"])
-        lines += _recomputed(stored, *_images(opened, stored.row, data, loaded))
+        trained = TrainedRow.of(opened, trial, model)
+        print("Recomputing {filter}, seed {seed} ...".format_map(trained.row), file=sys.stderr)
+        lines += _recomputed(trained, *_images(opened, trained.row, data, loaded))
     frame = pd.DataFrame(lines, columns=audit.Line._fields)
     frame["ok"] = (frame["recorded"] - frame["recomputed"]).abs() <= frame["tolerance"] + 1e-12
     return frame
 
 
 def _sample(folder: Folder, count: int) -> list[str]:
-    """The leader, then in turn merged variants and any rows, drawn with a fixed seed."""
+    """Return trial ids: the leader, then in turn merged variants and others, drawn with a seed."""
     rows = folder.results.read([*_COLUMNS, "val_accuracy", "test_accuracy"]).to_pandas()
     names = rows.drop_duplicates("filter_id")[["filter", "filter_id"]].to_dict("records")
     rows = rows[~rows["filter_id"].isin([n["filter_id"] for n in names if takes_pixels(n)])]
@@ -71,11 +72,9 @@ def _sample(folder: Folder, count: int) -> list[str]:
 def _images(
     folder: Folder, row: dict[str, Any], source: Any, loaded: dict[str, Any]
 ) -> tuple[data.Dataset, data.Split]:
-    """The row's data set, read again with the options that its sweep recorded, and its split."""
-    plans = folder.plans.read(["options", "created"], setting_id=[row["setting_id"]])
-    if not len(plans):
+    """Return the row's data set, read again with its sweep's options, and its split."""
+    if not (text := last_recorded(folder, row["setting_id"], "options")):
         raise InputError(f"{folder.path} lacks the record of its sweep. Run the sweep again.")
-    text = plans.sort_by("created")["options"][-1].as_py()
     asked = {name: v for name, v in json.loads(text).items() if name in _DATA_OPTIONS}
     if source is None and any(name.endswith(FROM_PYTHON) for name in asked.get("data", ())):
         raise InputError("This sweep's images came from Python. Give them again as `data`.")
@@ -94,34 +93,34 @@ def _images(
     )
 
 
-def _recomputed(stored: Stored, dataset: data.Dataset, split: data.Split) -> list[audit.Line]:
-    row, f = stored.row, stored.filter
+def _recomputed(trained: TrainedRow, dataset: data.Dataset, split: data.Split) -> list[audit.Line]:
+    row, f = trained.row, trained.filter
     labels = {
-        part: np.searchsorted(split.classes, dataset.labels[getattr(split, part)])
-        for part in ("train", "val", "test")
-        if len(getattr(split, part))
+        role: np.searchsorted(split.classes, dataset.labels[getattr(split, role)])
+        for role in ("train", "val", "test")
+        if len(getattr(split, role))
     }
-    features = {part: filters.simulate(f, dataset.images[getattr(split, part)]) for part in labels}
+    features = {role: filters.simulate(f, dataset.images[getattr(split, role)]) for role in labels}
     if row["center"]:
         mean = features["train"].mean(axis=0, dtype=np.float64).astype(np.float32)
-        features = {part: values - mean for part, values in features.items()}
-    models = {"stored weights": stored.trained()}
+        features = {role: values - mean for role, values in features.items()}
+    models = {"stored weights": trained.with_weights()}
     # With learned angles the features are the final ones, so there is no training to repeat.
     if not row["trained_filter"]:
-        models["trained anew"] = _fitted(stored, features["train"], labels["train"])
+        models["trained anew"] = _fitted(trained, features["train"], labels["train"])
     lines = []
-    scored = [part for part in labels if part != "train"]
+    scored = [role for role in labels if role != "train"]
     for check, opening in models.items():
         with backend.standard_settings(), opening as model:
-            guesses = {part: model.predict(features[part], 512, verbose=0) for part in scored}
-        for part in scored:
-            right = guesses[part].argmax(axis=1) == labels[part]
-            recorded = row[f"{part}_accuracy"]
+            guesses = {role: model.predict(features[role], 512, verbose=0) for role in scored}
+        for role in scored:
+            right = guesses[role].argmax(axis=1) == labels[role]
+            recorded = row[f"{role}_accuracy"]
             tolerance = _ROUNDING_IMAGES / len(right)
             # Other shots, or rounding that hidden layers amplify, make it another draw.
             if f.view.shots or (check == "trained anew" and row["model"] != "dense"):
                 tolerance += 4 * math.sqrt(recorded * (1 - recorded) / len(right))
-            what = f"{part}_accuracy, {check}"
+            what = f"{role}_accuracy, {check}"
             lines.append(
                 audit.Line(row["filter"], row["seed"], what, recorded, right.mean(), tolerance)
             )
@@ -129,14 +128,14 @@ def _recomputed(stored: Stored, dataset: data.Dataset, split: data.Split) -> lis
 
 
 @contextlib.contextmanager
-def _fitted(stored: Stored, features: NDArray[Any], labels: NDArray[Any]) -> Iterator[Any]:
+def _fitted(trained: TrainedRow, features: NDArray[Any], labels: NDArray[Any]) -> Iterator[Any]:
     from sweep.training.models import compile_for_fit, gives_logits
 
-    recipe = stored.recipe
-    with stored.untrained() as model:
-        logits = gives_logits(model, stored.shape)
+    recipe = trained.recipe
+    with trained.untrained() as model:
+        logits = gives_logits(model, trained.shape)
         compile_for_fit(model, logits, recipe.learning_rate, steps_per_execution=64)
         for epoch in range(recipe.epochs):
-            order = image_order(stored.row["seed"], epoch, len(labels))
+            order = image_order(trained.row["seed"], epoch, len(labels))
             model.fit(features[order], labels[order], recipe.batch_size, shuffle=False, verbose=0)
         yield model

@@ -1,80 +1,19 @@
-"""A data set: one array of images, its labels, and an identity that no format affects."""
+"""Join what a format has read into a data set, with an identity that no format affects."""
 
 import hashlib
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from filters.errors import InputError
 from sweep.data import copies
 from sweep.data.labels import doubts, encode
-from sweep.data.pixels import blocks, normalise, shape_text
+from sweep.data.pixels import blocks, normalise
 from sweep.data.reading import ROLES, Array, Indexes, Part, Reading, Request
 from sweep.data.shapes import shaped
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Dataset:
-    """Labelled images in the order stored, given splits joined as train, val, test.
-
-    Attributes:
-        digest: Hash of pixels, labels, class names, given splits and groups, in `order`,
-            and of whether there are `copies`.
-        images: (N, H, W, bands); uint8 if the values are 8-bit, else float32 in [0, 1].
-        labels: (N,) indexes into `class_names`.
-        scale: The stored values that stand for 0 and 1.
-        extent: The lowest and highest stored value.
-        given: The rows of "train", "val" and "test". Data without splits is all "train".
-        groups: (N,) group numbers, or None.
-        copies: (N,) numbers that identical images share. None if no copy could affect a split,
-            or if duplicates are to be kept.
-        order: (N,) the rows sorted by given split, class and content. Splits are drawn and
-            listed in this order, so they do not depend on how the rows were stored.
-        notes: What reading skipped or assumed.
-    """
-
-    name: str
-    digest: str
-    images: Array
-    labels: Indexes
-    class_names: tuple[str, ...]
-    scale: tuple[float, float]
-    extent: tuple[float, float]
-    given: Mapping[str, slice]
-    groups: Indexes | None
-    copies: Indexes | None
-    order: Indexes
-    notes: tuple[str, ...]
-
-    def describe(self, *, gray: bool = False) -> str:
-        """Return counts, shape, range, classes and given splits, and any notes on a second line.
-
-        `gray` says that the filters will see colour images in gray, which adds a note.
-        """
-        notes = list(self.notes)
-        if gray and self.images.shape[3] == 3:
-            notes.append("The images are turned gray. To keep their colour, pass --color channels.")
-        sizes = {role: rows.stop - rows.start for role, rows in self.given.items()}
-        given = ", ".join(f"{size:,} {role}" for role, size in sizes.items() if size)
-        facts = [
-            f"{self.name}: {len(self.images):,} images of {shape_text(self.images.shape[1:])}",
-            "values {:g} to {:g} on a scale of {:g} to {:g}".format(*self.extent, *self.scale),
-            f"{len(self.class_names)} classes ({self.listed_classes()})",
-            "no given splits" if sizes["train"] == len(self.images) else f"given splits: {given}",
-        ]
-        if self.groups is not None:
-            facts.append(f"{self.groups.max() + 1:,} groups")
-        return "\n".join(filter(None, ["; ".join(facts), " ".join(notes)]))
-
-    def listed_classes(self) -> str:
-        """The class names, shortened when there are many."""
-        names = self.class_names
-        return ", ".join(names if len(names) <= 12 else (*names[:8], "...", names[-1]))
-
-    def __repr__(self) -> str:
-        return f"<Dataset {self.describe()}>"
+from sweep.spec.images import Dataset
 
 
 def assemble(

@@ -10,9 +10,10 @@ from typing import Any
 import psutil
 
 from filters.errors import InputError
-from sweep.data.dataset import Dataset, assemble
+from sweep.data.dataset import assemble
 from sweep.data.formats import named, python, read_path
 from sweep.data.reading import Reading, Request
+from sweep.spec.images import Dataset
 
 Source = str | os.PathLike[str] | Iterable[Any]
 

@@ -9,6 +9,7 @@ import numpy as np
 from filters.errors import InputError
 from filters.evaluation.patches import has_bands_first
 from sweep.data.reading import Array, Part, Request
+from sweep.spec.images import shape_text
 
 _BLOCK_VALUES = 1 << 20
 # Covers k/255 held as float32 or printed to six decimals, and is below the 1/257 that
@@ -85,11 +86,6 @@ def resized(image: Array, size: tuple[int, int]) -> Array:
     ]
     result = np.stack(bands, axis=2)
     return result if result.dtype == image.dtype else np.rint(result).astype(image.dtype)
-
-
-def shape_text(shape: Sequence[int]) -> str:
-    """`28x28` for one band, `32x32x3` for more."""
-    return "x".join(map(str, shape[:2] if shape[2] == 1 else shape))
 
 
 def _common_shape(parts: Sequence[Part], resize: tuple[int, int] | None) -> tuple[int, int, int]:

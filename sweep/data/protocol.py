@@ -10,10 +10,10 @@ from typing import Literal
 import numpy as np
 
 from filters.errors import InputError
-from sweep.data.dataset import Dataset
 from sweep.data.labels import tidy
 from sweep.data.reading import Indexes
 from sweep.data.sides import FixedSides, PerClassSides, Sides
+from sweep.spec.images import Dataset, Split
 
 MAX_PAIRED_CLASSES = 200
 
@@ -56,23 +56,6 @@ class Protocol:
                     *self.per_class
                 )
             )
-
-
-@dataclass(frozen=True, eq=False)
-class Split:
-    """The images of one class subset and seed.
-
-    `train`, `val` and `test` index `Dataset.images`. They are listed by class and content, not
-    ascending, so `images[train]` and `id` are the same however the rows were stored.
-    """
-
-    seed: int
-    classes: tuple[int, ...]
-    label: str
-    train: Indexes
-    val: Indexes
-    test: Indexes
-    id: str
 
 
 def splits(dataset: Dataset, protocol: Protocol, seeds: Sequence[int]) -> list[Split]:

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from filters.errors import InputError
-from sweep.data.dataset import Dataset
 from sweep.data.reading import Indexes
 from sweep.data.strata import Strata, shuffled
+from sweep.spec.images import Dataset
 
 DEFAULT_TEST_SHARE = 0.2
 

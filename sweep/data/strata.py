@@ -7,8 +7,8 @@ import numpy as np
 
 from filters.errors import InputError
 from sweep.data.copies import KEEP_ADVICE, joined
-from sweep.data.dataset import Dataset
 from sweep.data.reading import Array, Indexes
+from sweep.spec.images import Dataset
 
 
 def shuffled(count: int, stream: str) -> Array:

@@ -11,8 +11,8 @@ import psutil
 from filters.errors import InputError
 from filters.evaluation.images import usable_cpus
 from filters.parsing import names_file
-from sweep.data import Dataset
 from sweep.options import Options
+from sweep.spec.images import Dataset
 
 DRIVER_BYTES = 800 << 20
 """The driver and Ray's own processes, without data."""

@@ -1,72 +1,75 @@
-"""The only writer of a run: turns outcomes into rows, and stores them every few seconds."""
+"""Turns outcomes into the rows of their trials, and stores those every few seconds."""
 
 import time
 import uuid
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import Any
 
-import pyarrow as pa
-
-from sweep.planning.trials import Plan, Trial
 from sweep.spec.jobs import Outcome
-from sweep.storage import schema
+from sweep.spec.trials import Trial
+from sweep.storage import rows, schema
 from sweep.storage.checkpoints import Checkpoints
 from sweep.storage.folder import Folder
-from sweep.storage.parts import Parts
-from sweep.storage.rows import Describer, split_row
-from sweep.strategies.rungs import rung_id
+from sweep.storage.tables import StoredTable
 
 _MOST_WAITING_ROWS = 50_000
 
 
 class Collector:
-    def __init__(self, folder: Folder, plan: Plan, interval: float) -> None:
+    def __init__(self, folder: Folder, interval: float) -> None:
         self.interval = interval
         """Seconds between a cohort's checkpoints. Rows are stored more often."""
         self.checkpoints = Checkpoints(folder.path)
-        self.checkpoints.drop(folder.trainings.keys() - plan.trainings.keys())
+        self.finished: set[str] = set()
+        """The trials that have been given their row."""
         self.failed: dict[str, str] = {}
-        """The cause, by training."""
-        self._folder, self._plan = folder, plan
-        self._describer = Describer()
-        self._waiting: dict[Parts, dict[str, dict[str, Any]]] = defaultdict(dict)
-        self._settled: list[str] = []
+        """The cause, by trial."""
+        self._folder, self._describe = folder, rows.TrialColumns()
+        self._expected: dict[str, list[Trial]] = {}
+        self._waiting: dict[StoredTable, dict[str, rows.Row]] = defaultdict(dict)
+        self._ended: list[str] = []
         self._flushed = time.monotonic()
 
-    def reuse(self) -> set[str]:
-        """Write rows for new variants of filters that are trained already. Returns those ids."""
-        stored = list(self._folder.trainings.keys() & self._plan.trainings.keys())
-        known = self._folder.results.read(["training_id", "trial_id"], training_id=stored)
-        trials = known.group_by("training_id").aggregate([("trial_id", "min")])["trial_id_min"]
-        columns = ["training_id", *schema.OUTCOME.names]
-        for batch in self._folder.results.read(columns, trial_id=trials).to_batches(1000):
+    def expect(self, trials: Iterable[Trial]) -> None:
+        """Make these the trials that outcomes are for.
+
+        One whose classifier is stored already, for another variant, gets its row at once.
+        """
+        self._expected = defaultdict(list)
+        for trial in trials:
+            self._expected[trial.training.id].append(trial)
+        stored = list(self._folder.trainings.keys() & self._expected.keys())
+        if not stored:
+            return
+        results = self._folder.results
+        known = results.read(["training_id", "trial_id"], training_id=stored)
+        one_each = known.group_by("training_id").aggregate([("trial_id", "min")])["trial_id_min"]
+        outcomes = results.read(["training_id", *schema.OUTCOME.names], trial_id=one_each)
+        for batch in outcomes.to_batches(1000):
             for row in batch.to_pylist():
                 self._add_rows(row["training_id"], row)
                 self.flush_if_due()
         self.flush()
-        return set(known["training_id"].unique().to_pylist())
 
     def add(self, outcomes: Iterable[Outcome], epoch: int) -> None:
         for outcome in outcomes:
-            if outcome.stored:
-                self._queue(self._folder.trainings, outcome.stored)
-                self._add_rows(outcome.training_id, outcome.columns)
-                self._settled.append(outcome.training_id)
+            scores = rows.score_columns(outcome)
+            if finished := outcome.finished:
+                split = self._expected[outcome.training][0].training.split
+                self._queue(self._folder.trainings, rows.training_row(outcome, finished, split))
+                self._add_rows(outcome.training, scores | rows.finished_columns(finished))
+                self._ended.append(outcome.training)
             else:
-                rung = {"rung_id": rung_id(outcome.training_id, epoch), **outcome.columns}
+                rung = {"rung_id": rows.rung_id(outcome.training, epoch), **scores}
                 self._queue(self._folder.rungs, rung)
 
     def fail(self, trainings: Iterable[str], cause: str) -> None:
         for training in trainings:
-            self.failed[training] = cause
-            self._settled.append(training)
-            for trial in self._plan.missing[training]:
-                row = {"failure_id": uuid.uuid4().hex, **_named(trial), "cause": cause}
+            self._ended.append(training)
+            for trial in self._expected[training]:
+                self.failed[trial.id] = cause
+                row = {"failure_id": uuid.uuid4().hex, **rows.naming_columns(trial), "cause": cause}
                 self._queue(self._folder.failures, row)
-
-    def stop(self, trial: Trial, epoch: int, score: float) -> None:
-        self._queue(self._folder.stopped, {**_named(trial), "epochs": epoch, "val_score": score})
 
     def flush_if_due(self) -> None:
         crowded = len(self._waiting[self._folder.results]) > _MOST_WAITING_ROWS
@@ -74,33 +77,29 @@ class Collector:
             self.flush()
 
     def flush(self) -> None:
-        """Safe to interrupt and repeat: tables ignore keys that they already have."""
+        """Store the waiting rows. It is safe to interrupt and repeat, as tables skip known keys."""
         folder = self._folder
         # A row comes after what it refers to, and a checkpoint goes only once its row is stored.
-        order = (folder.splits, folder.trainings, folder.results)
-        for table in (*order, folder.rungs, folder.stopped, folder.failures):
-            if rows := self._waiting[table]:
-                table.append(pa.Table.from_pylist(list(rows.values()), table.schema))
-                rows.clear()
+        for table in (
+            folder.splits,
+            folder.trainings,
+            folder.results,
+            folder.rungs,
+            folder.failures,
+        ):
+            if waiting := self._waiting[table]:
+                table.append(list(waiting.values()))
+                waiting.clear()
                 self._flushed = time.monotonic()
-        self.checkpoints.drop(self._settled)
-        self._settled.clear()
+        self.checkpoints.drop(self._ended)
+        self._ended.clear()
 
-    def _add_rows(self, training: str, outcome: dict[str, Any]) -> None:
-        for trial in self._plan.missing[training]:
-            row = {**self._describer.row(trial), **outcome, "training_id": training}
-            self._queue(self._folder.results, row)
-            if trial.split.id not in self._waiting[self._folder.splits]:
-                self._queue(self._folder.splits, split_row(trial.setting.dataset, trial.split))
+    def _add_rows(self, training: str, outcome: rows.Row) -> None:
+        for trial in self._expected[training]:
+            self._queue(self._folder.results, self._describe(trial) | outcome)
+            self.finished.add(trial.id)
+            if (split := trial.training.split).id not in self._waiting[self._folder.splits]:
+                self._queue(self._folder.splits, rows.split_row(trial.setting.dataset, split))
 
-    def _queue(self, table: Parts, row: dict[str, Any]) -> None:
+    def _queue(self, table: StoredTable, row: rows.Row) -> None:
         self._waiting[table][row[table.schema.names[0]]] = row
-
-
-def _named(trial: Trial) -> dict[str, Any]:
-    return {
-        "trial_id": trial.id,
-        "setting_id": trial.setting.id,
-        "filter": trial.filter.text,
-        "seed": trial.split.seed,
-    }

@@ -6,12 +6,11 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from types import TracebackType
 from typing import TYPE_CHECKING, Self
 
-from sweep.data import Dataset
-from sweep.execution import allocation
+from sweep.execution import allocation, stopping
 from sweep.execution.pool import Pool, ThisProcess
 from sweep.execution.ray import runtime
-from sweep.execution.stopping import stopping
 from sweep.options import Options
+from sweep.spec.images import Dataset
 
 if TYPE_CHECKING:
     from sweep.execution.ray.pool import RayPool
@@ -21,7 +20,7 @@ _PATIENCE_S = 3
 
 
 def stuck() -> bool:
-    """Whether a stopped run left Ray's thread waiting, which would hold up Python's exit."""
+    """Return whether a stopped run left Ray's thread waiting, which would hold up Python's exit."""
     return any(thread.name.startswith(_THREAD) for thread in threading.enumerate())
 
 
@@ -33,7 +32,11 @@ class Launcher:
     """
 
     def __init__(self, options: Options, datasets: list[Dataset]) -> None:
-        self._options, self._datasets = options, datasets
+        # What is free is measured now, before the workers have taken their part of it.
+        local = not (options.address or runtime.already_running()) or options.workers == 0
+        memory = options.memory or (allocation.memory() if local else None)
+        self._options = options.model_copy(update={"memory": memory})
+        self._datasets, self._local, self._model_bytes = datasets, local, 0
         self._thread = ThreadPoolExecutor(1, thread_name_prefix=_THREAD)
         self._running = contextlib.ExitStack()
         self._pool: Future[RayPool] | None = None
@@ -49,42 +52,42 @@ class Launcher:
             self._own.close()
         closed = self._thread.submit(self._running.close)
         # A signal to the whole process group also ends Ray's head, for which Ray then waits long.
-        wait([closed], _PATIENCE_S if stopping() else None)
+        stopped = stopping.requested or isinstance(error, KeyboardInterrupt)
+        wait([closed], _PATIENCE_S if stopped else None)
         self._thread.shutdown(wait=closed.done())
         if error is None:
             closed.result()
 
-    def begin(self, most: int) -> None:
+    def start_early(self, most: int) -> None:
         """Start at most `most` workers in the background, unless that has been done."""
         if self._pool is None and self._options.workers != 0:
             # Imported first and alone: after that Ray mostly waits, and leaves us the interpreter.
             runtime.import_ray()
             self._pool = self._thread.submit(self._start_ray, most)
 
-    def pool(self, most: int, model_bytes: int) -> Pool:
-        """`model_bytes` is what the largest single training needs."""
-        elsewhere = self._options.address or runtime.already_running()
-        if self._options.workers == 0 or not (self._pool or elsewhere):
-            most, host_bytes = allocation.local_share(
-                self._options, self._datasets, most, model_bytes
-            )
-            if self._options.workers == 0:
-                self._own = ThisProcess(self._datasets, self._options.device, host_bytes)
-                return self._own
-        self.begin(most)
-        assert self._pool
-        pool = self._pool.result()
-        pool.make_room(model_bytes)
-        return pool
+    def start(self, most: int, model_bytes: int) -> None:
+        """Start workers that can each hold a training of `model_bytes`, or refuse that size."""
+        stopping.raise_if_stopped()
+        self._model_bytes = max(model_bytes, self._model_bytes)
+        if self._local:
+            most, _ = allocation.local_share(self._options, self._datasets, most, model_bytes)
+        self.start_early(most)
+
+    def pool(self) -> Pool:
+        """Return the pool, after `start`."""
+        if self._pool:
+            self._pool.result().make_room(self._model_bytes)
+            return self._pool.result()
+        if not self._own:
+            _, spare = allocation.local_share(self._options, self._datasets, 1, self._model_bytes)
+            self._own = ThisProcess(self._datasets, self._options.device, spare)
+        return self._own
 
     def _start_ray(self, most: int) -> "RayPool":
-        options, ours = self._options, not runtime.already_running()
-        private = ours and not options.address
-        if ours and options.address:
+        options = self._options
+        if options.address and not runtime.already_running():
             self._running.enter_context(runtime.joined(options.address))
-        elif private:
-            # Measured now, before the workers have taken their part of what is free.
-            options = options.model_copy(update={"memory": options.memory or allocation.memory()})
+        elif self._local:
             most, _ = allocation.local_share(options, self._datasets, most)
             gpus = options.device != "cpu"
             self._running.enter_context(
@@ -92,6 +95,6 @@ class Launcher:
             )
         from sweep.execution.ray.pool import RayPool
 
-        pool = RayPool(options, self._datasets, most, private)
+        pool = RayPool(options, self._datasets, most, self._local)
         self._running.callback(pool.close)
         return pool

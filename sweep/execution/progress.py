@@ -1,7 +1,8 @@
 """Progress on standard error: a live bar on a terminal, and a plain line now and then in a log."""
 
+import contextlib
 import datetime
-import logging
+import sys
 import time
 from collections.abc import Iterable
 from typing import Self
@@ -9,9 +10,9 @@ from typing import Self
 from rich import progress
 from rich.console import Console
 
-from sweep.spec.jobs import Job, Training
-
-log = logging.getLogger(__name__)
+from sweep.spec.jobs import Job
+from sweep.spec.trials import Training
+from sweep.training import backend
 
 _FIRST_LINE_S, _LONGEST_GAP_S = 10, 300
 
@@ -19,11 +20,12 @@ _FIRST_LINE_S, _LONGEST_GAP_S = 10, 300
 class Progress:
     """Counts epochs of single trainings, weighted by their number of images."""
 
-    def __init__(self, trainings: Iterable[Training], quiet: bool) -> None:
-        self._left = {t.id: (len(t.split.train), t.recipe.epochs) for t in trainings}
-        self._reached = dict.fromkeys(self._left, -1)
-        self._total = sum(images * epochs for images, epochs in self._left.values())
-        self._done = self._skipped = self._finished = 0
+    def __init__(self, quiet: bool) -> None:
+        self._quiet = quiet
+        self._sizes: dict[str, tuple[int, int]] = {}
+        """The images and epochs of each training."""
+        self._reached: dict[str, int] = {}
+        self._total = self._done = self._skipped = self._finished = 0
         self._began = self._printed = 0.0
         console = Console(stderr=True, quiet=quiet)
         self._live = not quiet and (console.is_terminal or console.is_jupyter)
@@ -34,22 +36,37 @@ class Progress:
             transient=True,
             refresh_per_second=4,
             redirect_stdout=False,
+            redirect_stderr=backend.owns_process,
             disable=not self._live,
         )
         self._task = self._bar.add_task("starting workers", total=None)
 
     def __enter__(self) -> Self:
-        self._bar.start()
         return self
 
     def __exit__(self, *error: object) -> None:
         if self._live:
             self._bar.stop()
 
+    def say(self, text: str) -> None:
+        if self._live:
+            self._bar.console.out(text, highlight=False)
+        elif not self._quiet:
+            with contextlib.suppress(OSError):
+                print(text, file=sys.stderr, flush=True)
+
+    def expect(self, trainings: Iterable[Training]) -> None:
+        """Add those of the trainings that are new to the work ahead."""
+        self._bar.start()
+        for training in trainings:
+            if training.id not in self._sizes:
+                size = self._sizes[training.id] = len(training.split.train), training.recipe.epochs
+                self._total += size[0] * size[1]
+
     def advance(self, job: Job, epoch: int) -> None:
         now = time.monotonic()
         for training in job.trainings:
-            if self._reached[training.id] < 0:
+            if training.id not in self._reached:
                 # Epochs that a checkpoint brought along took none of this run's time.
                 self.skip(training.id, job.start)
             self._done += self._move(training.id, epoch)
@@ -58,7 +75,7 @@ class Progress:
             self._began = now if self._done else 0
             self._done, self._skipped = 0, self._skipped + self._done
         share = (self._done + self._skipped) / self._total
-        text = f"{share:.0%}, {self._finished:,} of {len(self._left):,} trainings done"
+        text = f"{share:.0%}, {self._finished:,} of {len(self._sizes):,} trainings done"
         elapsed = now - self._began if self._began else 0
         if self._done and elapsed > 2:
             left = elapsed * (self._total - self._done - self._skipped) / self._done
@@ -67,14 +84,15 @@ class Progress:
         gap = min(max(_FIRST_LINE_S, elapsed / 10), _LONGEST_GAP_S)
         if not self._live and min(elapsed, now - self._printed) > gap:
             self._printed = now
-            log.info("%s", text)
+            self.say(text)
 
     def skip(self, training: str, epoch: int) -> None:
+        """Count a training as having reached `epoch` without any time spent."""
         self._skipped += self._move(training, epoch)
 
     def _move(self, training: str, epoch: int) -> int:
-        images, last = self._left[training]
-        before = max(self._reached[training], 0)
+        images, last = self._sizes[training]
+        before = self._reached.get(training, 0)
         self._reached[training] = max(before, epoch)
         self._finished += before < last <= epoch
         return images * max(epoch - before, 0)

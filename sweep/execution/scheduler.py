@@ -1,16 +1,19 @@
 """Hands jobs to workers and their events to the collector, and decides what to do on failure."""
 
 import logging
+import math
 from collections import Counter, deque
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
 from itertools import islice
 
 from sweep.execution.collector import Collector
-from sweep.execution.pool import Failed, Pool
+from sweep.execution.pool import Pool
+from sweep.execution.progress import Progress
 from sweep.execution.stopping import raise_if_stopped
 from sweep.planning import cohorts
-from sweep.spec.jobs import Advanced, Ended, Job, Saved, Training
+from sweep.spec.jobs import Advanced, Ended, Failed, Job, Saved
+from sweep.spec.trials import Training
 
 log = logging.getLogger(__name__)
 
@@ -22,17 +25,14 @@ _DIVERGED = "The loss is not finite. A smaller --learning-rate may help."
 
 
 class Scheduler:
-    def __init__(
-        self, pool: Pool, collector: Collector, advance: Callable[[Job, int], None]
-    ) -> None:
-        """`advance` is told each job that is running, and the epoch that it has reached."""
-        self._pool, self._collector, self._advance = pool, collector, advance
+    def __init__(self, pool: Pool, collector: Collector, progress: Progress) -> None:
+        self._pool, self._collector, self._advance = pool, collector, progress.advance
         self._attempts: Counter[tuple[str, ...]] = Counter()
 
-    def train(self, trainings: Iterable[Training], until: int) -> None:
-        """Bring the trainings to epoch `until`, or record why that failed."""
+    def train(self, trainings: Iterable[Training], until: int | None) -> None:
+        """Bring the trainings to epoch `until` or to their end, or record why that failed."""
         checkpoints = self._collector.checkpoints
-        started = checkpoints.epochs(until)
+        started = checkpoints.epochs(until or math.inf)
         queue = deque(cohorts.pack(trainings, until, started, self._pool.capacity()))
         running = 0
         while queue or running:
@@ -57,10 +57,9 @@ class Scheduler:
                         queue.extendleft(self._retries(replace(job, states=()), event))
                 running -= isinstance(event, Ended | Failed)
             self._collector.flush_if_due()
-        self._collector.flush()
 
     def _retries(self, job: Job, failure: Failed) -> list[Job]:
-        """Try a lost cohort once more. After that, or on an error, halve it to find the culprit."""
+        """Return the jobs to run next. A cohort that fails again is halved to find the culprit."""
         ids = tuple(training.id for training in job.trainings)
         self._attempts[ids] += 1
         attempts = self._attempts[ids]
@@ -82,16 +81,16 @@ class Scheduler:
 
 
 def _next_job(queue: deque[Job], last: Job | None) -> Job:
-    """The first job, or better one whose filtered images and program the worker already has."""
+    """Take the first job, unless the worker still has the images and program of a later one."""
     place = 0
     if last:
-        wanted = _material(last)
+        wanted = _input_ids(last)
         nearby = enumerate(islice(queue, _LOOK_AHEAD))
-        place = next((place for place, job in nearby if _material(job) == wanted), 0)
+        place = next((place for place, job in nearby if _input_ids(job) == wanted), 0)
     job = queue[place]
     del queue[place]
     return job
 
 
-def _material(job: Job) -> list[str]:
+def _input_ids(job: Job) -> list[str]:
     return [training.inputs.id for training in job.trainings]

@@ -2,7 +2,6 @@
 
 import os
 import shlex
-import shutil
 import subprocess
 import sys
 from collections.abc import Sequence
@@ -10,11 +9,7 @@ from pathlib import Path
 
 from filters.errors import InputError
 from sweep.options import Options, arguments
-from sweep.planning.settings import load_data, output_folder, settings
-from sweep.planning.trials import make_plan
 from sweep.spec.ids import digest
-from sweep.storage import rows
-from sweep.storage.folder import Folder
 
 _WARNING_S = 45
 _MOST_REQUEUES = 200
@@ -41,30 +36,15 @@ exit $status
 """
 
 
-def submit(options: Options, shards: int, sbatch: Sequence[str], dry_run: bool) -> str:
-    """Check the sweep and fetch its data, then submit it. Returns what to tell the user."""
-    if options.shard or options.address:
-        raise InputError("qpf submit gives each task its own shard, so drop --shard and --address.")
-    if not dry_run and not shutil.which("sbatch"):
-        raise InputError("sbatch is not on the PATH. Submit from a login node, or use --dry-run.")
-    datasets = load_data(options)
-    every_setting = settings(options, datasets)
-    plan = make_plan(options, every_setting, ())
-    out = output_folder(options, datasets).absolute()
-    text = script(options, out, shards, sbatch)
-    if dry_run:
-        return text.rstrip()
-    rows.record(Folder.create(out), options, every_setting, plan.trial_ids)
-    path = out / "logs" / f"{digest(text)}.sbatch"
-    path.parent.mkdir(exist_ok=True)
+def submit(text: str, folder: Path) -> str:
+    """Save a script in `folder` and give it to `sbatch`. Returns Slurm's answer."""
+    path = folder / f"{digest(text)}.sbatch"
+    folder.mkdir(exist_ok=True)
     path.write_bytes(os.fsencode(text))
     answer = subprocess.run(["sbatch", path], capture_output=True, text=True, check=False)
     if answer.returncode:
         raise InputError(f"Slurm refused {path}: {answer.stderr.strip()}")
-    return (
-        f"{answer.stdout.strip()}\nThe script and logs are in {path.parent}. "
-        f"Follow it with: qpf status {shlex.quote(str(out))}"
-    )
+    return answer.stdout.strip()
 
 
 def script(options: Options, out: Path, shards: int, sbatch: Sequence[str]) -> str:

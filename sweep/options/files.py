@@ -1,20 +1,21 @@
 """TOML files of options, and the paths in them."""
 
-import difflib
 import os
 import tomllib
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import filters
-from filters.errors import InputError
+from filters.errors import InputError, did_you_mean
+from filters.parsing import names_file
 from filters.spaces import is_built_in
-from sweep.options.values import FROM_PYTHON, lower
+from sweep.options.text import FROM_PYTHON
+from sweep.spec.checks import snake_case
+from sweep.spec.declarations import declared
 
 
 def anchored(values: Mapping[str, Any], folder: Path) -> dict[str, Any]:
-    """`values` with the paths among them made relative to `folder`."""
+    """Return `values` with the paths among them made relative to `folder`."""
 
     def anchor(name: str, value: Any) -> Any:
         if isinstance(value, list):
@@ -31,7 +32,7 @@ def anchored(values: Mapping[str, Any], folder: Path) -> dict[str, Any]:
 
 
 def _is_path(option: str, text: str, folder: Path) -> bool:
-    """Whether `text`, as the value of `option`, names a file."""
+    """Return whether `text`, as the value of `option`, names a file."""
     if text.endswith(FROM_PYTHON):
         return False
     if option == "data":
@@ -44,10 +45,10 @@ def _is_path(option: str, text: str, folder: Path) -> bool:
         # A misspelt name stays as it is, so that the error can suggest the right one.
         looks_like = any(sign in text for sign in "./") or os.path.isfile(folder / text)  # noqa: PTH113 - never raises
         return looks_like and not is_built_in(text)
-    return option == "out" or filters.names_file(text)
+    return option == "out" or names_file(text)
 
 
-def read_spec(path: Path, known: Collection[str]) -> dict[str, Any]:
+def read_spec(path: Path) -> dict[str, Any]:
     try:
         table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except OSError as error:
@@ -62,15 +63,14 @@ def read_spec(path: Path, known: Collection[str]) -> dict[str, Any]:
     for key, value in table.items():
         if isinstance(value, dict):
             raise InputError(f"{path} has a table [{key}]. Put every option at the top level.")
-        if lower(key) in values:
+        if snake_case(key) in values:
             raise InputError(f"{path} sets {key} twice, in two spellings. Keep one.")
-        values[lower(key)] = value
-    check_names(values, known, f"key in {path}")
+        values[snake_case(key)] = value
+    check_names(values, f"key in {path}")
     return anchored(values, path.parent)
 
 
-def check_names(values: Mapping[str, Any], known: Collection[str], kind: str) -> None:
-    for name in sorted(values.keys() - set(known)):
-        near = difflib.get_close_matches(name, known, n=1)
-        hint = f"Did you mean '{near[0]}'?" if near else "`qpf run --help` lists them all."
-        raise InputError(f"'{name}' is not a known {kind}. {hint}")
+def check_names(values: Mapping[str, Any], kind: str) -> None:
+    for name in sorted(values.keys() - declared().keys()):
+        hint = did_you_mean(name, declared()) or " `qpf run --help` lists them all."
+        raise InputError(f"'{name}' is not a known {kind}.{hint}")

@@ -1,1 +1,1 @@
-"""From options and stored results to the cohorts that are left to train. Nothing here writes."""
+"""From options to settings, trials and cohorts. Nothing here reads or writes results."""

@@ -11,7 +11,8 @@ import numpy as np
 
 from filters.errors import InputError
 from sweep.spec.classifiers import MOST_WEIGHTS
-from sweep.spec.jobs import Job, Training
+from sweep.spec.jobs import Job
+from sweep.spec.trials import Training
 
 _MOST_MEMBERS = {"cpu": 64, "gpu": 2048}
 _ENOUGH_BANK_BYTES = {"cpu": 3 << 30, "gpu": 7 << 30}
@@ -35,9 +36,12 @@ class Capacity:
 
 
 def pack(
-    trainings: Iterable[Training], until: int, started: Mapping[str, int], capacity: Capacity
+    trainings: Iterable[Training], until: int | None, started: Mapping[str, int], capacity: Capacity
 ) -> list[Job]:
-    """Jobs that bring `trainings` to epoch `until`, longest first. Some have `started` already."""
+    """Return jobs that bring `trainings` to epoch `until` or to their end, longest first.
+
+    `started` gives the epoch of those that have a checkpoint.
+    """
     groups: dict[object, list[Training]] = defaultdict(list)
     for t in trainings:
         patches = (t.inputs.view.geometry, len(t.inputs.channels))
@@ -52,7 +56,8 @@ def pack(
         start = started.get(group[0].id, 0)
         for places in cuts[shape]:
             members = tuple(group[place] for place in places)
-            jobs.append(Job(members, until, _room(members[0], len(members), capacity), start))
+            room = _room(members[0], len(members), capacity)
+            jobs.append(Job(members, until or members[0].recipe.epochs, room, start))
     return sorted(jobs, key=lambda job: -seconds(job))
 
 
@@ -88,7 +93,7 @@ def seconds(job: Job) -> float:
 
 
 def weight_count(training: Training) -> int:
-    return sum(a * b for a, b in itertools.pairwise(training.sizes))
+    return sum(a * b for a, b in itertools.pairwise(training.widths))
 
 
 def least_bytes(trainings: Iterable[Training]) -> int:
@@ -97,7 +102,7 @@ def least_bytes(trainings: Iterable[Training]) -> int:
     for training in alike.values():
         if training.size.weights > MOST_WEIGHTS:
             raise InputError(
-                f"The model {training.recipe.classifier.name} has {training.size.weights:,} "
+                f"The model {training.recipe.model.name} has {training.size.weights:,} "
                 f"weights or more, and the limit is {MOST_WEIGHTS:,}. Use a smaller model, or "
                 "smaller images with --resize."
             )
@@ -108,7 +113,7 @@ def _member_bytes(training: Training) -> int:
     """What training one classifier takes, apart from the filtered images."""
     batch, size = min(training.recipe.batch_size, len(training.split.train)), training.size
     if training.recipe.in_cohorts:
-        values = len(training.inputs.channels) * (3 * sum(training.sizes[1:]) + training.positions)
+        values = len(training.inputs.channels) * (3 * sum(training.widths[1:]) + training.positions)
     else:
         # Each value has a gradient, and convolutions copy theirs into another layout.
         values = 4 * size.activations

@@ -1,117 +1,122 @@
-"""The plan: every trial of a sweep, and the trainings that the missing ones need."""
+"""From settings and filters to trials, and from those to one shard's share."""
 
 from collections import defaultdict
-from collections.abc import Container
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 
 import filters
-from sweep.data import Split
+from filters.errors import InputError
+from filters.keras.trainable import trainable_forms
 from sweep.options import Options
 from sweep.planning import variants
-from sweep.planning.settings import Setting
 from sweep.spec.ids import digest
-from sweep.spec.jobs import Inputs, Training
-
-
-@dataclass(frozen=True, eq=False, slots=True)
-class Trial:
-    """One row of the results."""
-
-    id: str
-    setting: Setting
-    split: Split
-    filter: filters.Filter
-    class_id: str
+from sweep.spec.trials import Inputs, Recipe, Setting, Training, Trial
 
 
 @dataclass(frozen=True)
 class Plan:
-    trial_ids: dict[str, list[str]] = field(default_factory=dict)
-    """By setting: all trials of the sweep, in every shard, done or not."""
-    filters: dict[str, tuple[int, int]] = field(default_factory=dict)
-    """By setting: how many variants there are, and how many distinct filters, without controls."""
-    trainings: dict[str, Training] = field(default_factory=dict)
-    """By id: those of this shard that a missing trial needs."""
-    missing: dict[str, list[Trial]] = field(default_factory=lambda: defaultdict(list))
-    """By training."""
-    fields: dict[str, dict[str, list[str]]] = field(default_factory=dict)
-    """By setting and class: the trainings of this shard, done or not."""
-    safe: set[tuple[str, str]] = field(default_factory=set)
-    """The (setting, class) pairs that halving must not stop: controls, and any partly finished."""
+    trials: Sequence[Trial]
+    """All of the sweep, done or not."""
+    own: Sequence[Trial]
+    """Those of this shard."""
+
+    def ids_by_setting(self) -> dict[str, list[str]]:
+        ids = defaultdict(list)
+        for trial in self.trials:
+            ids[trial.setting.id].append(trial.id)
+        return ids
+
+    def count_filters(self) -> tuple[int, int]:
+        """Return the variants and the distinct filters, summed over settings, without controls."""
+        firsts = (t for t in self.trials if t.training.split is t.setting.splits[0])
+        classes = [(t.setting.id, t.class_id) for t in firsts if t.filter.kind == "quantum"]
+        return len(classes), len(set(classes))
 
 
-def make_plan(options: Options, settings: list[Setting], finished: Container[str]) -> Plan:
-    sources = variants.sources(options)
-    generated = {view: variants.generate(options, view, source) for view, source in sources.items()}
-    plan = Plan()
-    shards: dict[str, int] = {}
-    for number, setting in enumerate(settings):
-        _add(plan, options, setting, generated[setting.view], finished, shards, number)
-    return plan
+def make_plan(options: Options, settings: list[Setting]) -> Plan:
+    generated = {view: request.generate() for view, request in variants.by_view(options).items()}
+    each = [make_trials(setting, generated[setting.view]) for setting in settings]
+    trials = [trial for own in each for trial in own]
+    return Plan(trials, _shard(each, options.shard, options.halving) if options.shard else trials)
 
 
-def _add(
-    plan: Plan,
-    options: Options,
-    setting: Setting,
-    generated: list[filters.Filter],
-    finished: Container[str],
-    shards: dict[str, int],
-    number: int,
-) -> None:
-    recipe, shape = setting.recipe, setting.dataset.images.shape[1:]
-    classes: dict[str, list[filters.Filter]] = defaultdict(list)
-    inputs: dict[str, Inputs] = {}
-    models: dict[str, str] = {}
-    unusual: dict[str, tuple[str]] = {}
-    for f in generated:
-        trained = variants.as_trained(f, recipe, shape, 0)
-        seen = variants.inputs_of(trained, recipe)
-        key = seen.id
-        if recipe.classifier.build:
-            features = trained.view.output_shape(shape, len(trained.channels))
-            model = recipe.classifier.id_for(features, len(setting.splits[0].classes))
-            if features not in setting.shapes:
-                # The setting's id does not cover this model, so the class's and trials' ids must.
-                unusual[key := digest(key, model)] = (model,)
-            models[key] = model
-        inputs.setdefault(key, seen)
-        classes[key].append(f)
-    quantum = [sum(f.kind == "quantum" for f in members) for members in classes.values()]
-    plan.filters[setting.id] = (sum(quantum), sum(map(bool, quantum)))
-
-    mine, count = options.shard or (0, 1)
-    # Neighbours in this order share channels, so a shard's cohorts stay cheap.
-    order = sorted(classes, key=lambda key: ([c.key for c in inputs[key].channels], key))
-    by_filter = options.halving or len(order) >= min(4 * count, len(setting.splits))
-    ids = plan.trial_ids[setting.id] = []
-    entrants = plan.fields[setting.id] = defaultdict(list)
-    for place, class_id in enumerate(order):
-        members, seen = classes[class_id], inputs[class_id]
-        if any(f.kind == "control" for f in members):
-            plan.safe.add((setting.id, class_id))
-        own = replace(recipe, train_angles=seen.learning is not None)
-        if class_id in models:
-            own = replace(own, classifier=replace(own.classifier, fingerprint=models[class_id]))
-        extra = unusual.get(class_id, ())
-        for position, split in enumerate(setting.splits):
+def make_trials(setting: Setting, chosen: Sequence[filters.Filter]) -> list[Trial]:
+    """Return a trial for each filter and split. Filters that share channels are neighbours."""
+    if setting.recipe.train_angles:
+        _check_angles_learn(chosen)
+    shape = setting.dataset.images.shape[1:]
+    trials = []
+    for group in _classes(setting, chosen):
+        inputs, key = group.inputs, group.recipe.key
+        for split in setting.splits:
             if setting.view.shots:
-                sampled = variants.as_trained(members[0], recipe, shape, split.seed)
-                seen = variants.inputs_of(sampled, recipe)
-            training = digest(split.id, split.seed, own.key, seen.id)
-            share = (place, len(order)) if by_filter else (position, len(setting.splits))
+                sampled = variants.as_trained(group.members[0], group.recipe, shape, split.seed)
+                inputs = variants.inputs_of(sampled, group.recipe)
+            training_id = digest(split.id, split.seed, key, inputs.id)
+            data_id = setting.dataset.digest
+            training = Training(training_id, inputs, split, group.recipe, data_id, shape)
+            for f in group.members:
+                trial_id = digest(setting.id, split.id, split.seed, f.fingerprint, *group.model_id)
+                trials.append(Trial(trial_id, setting, f, group.id, training))
+    return trials
+
+
+def trainings_of(trials: Iterable[Trial]) -> list[Training]:
+    """Return the trainings that the trials need, each once."""
+    return list({trial.training.id: trial.training for trial in trials}.values())
+
+
+@dataclass(frozen=True)
+class _Class:
+    """The variants that give their classifier the same inputs."""
+
+    id: str
+    inputs: Inputs
+    recipe: Recipe
+    model_id: tuple[str, ...]
+    """The id of a user's model, if it is built for a shape that the setting's id does not cover."""
+    members: list[filters.Filter]
+
+
+def _classes(setting: Setting, chosen: Sequence[filters.Filter]) -> list[_Class]:
+    found: dict[str, _Class] = {}
+    image, model = setting.dataset.images.shape[1:], setting.recipe.model
+    for f in chosen:
+        trained = variants.as_trained(f, setting.recipe, image, 0)
+        inputs = variants.inputs_of(trained, setting.recipe)
+        if inputs.id not in found:
+            shape = trained.view.output_shape(image, len(trained.channels))
+            own = replace(model, fingerprint=model.id_for(shape, len(setting.splits[0].classes)))
+            recipe = replace(setting.recipe, model=own, train_angles=inputs.learning is not None)
+            model_id = (own.fingerprint,) if model.build and shape not in setting.shapes else ()
+            class_id = digest(inputs.id, *model_id) if model_id else inputs.id
+            found[inputs.id] = _Class(class_id, inputs, recipe, model_id, [])
+        found[inputs.id].members.append(f)
+    return sorted(found.values(), key=lambda c: ([one.key for one in c.inputs.channels], c.id))
+
+
+def _check_angles_learn(chosen: Sequence[filters.Filter]) -> None:
+    if not [trainable_forms(f) for f in chosen if variants.has_angles(f)]:
+        raise InputError(
+            "--train-angles has nothing to learn, because no gate of these filters has an angle. "
+            "Use gates such as CRY[0.5], or leave the option out."
+        )
+
+
+def _shard(by_setting: list[list[Trial]], shard: tuple[int, int], halving: bool) -> list[Trial]:
+    """Return one shard's trials: neighbouring filters, or a run of splits if filters are few.
+
+    Halving compares a filter's seeds together, so it always divides the filters.
+    """
+    index, count = shard
+    shard_of: dict[str, int] = {}
+    for number, trials in enumerate(by_setting):
+        classes = {key: n for n, key in enumerate(dict.fromkeys(t.class_id for t in trials))}
+        splits = {split: n for n, split in enumerate(trials[0].setting.splits)}
+        by_filter = halving or len(classes) >= min(4 * count, len(splits))
+        for trial in trials:
+            place = classes[trial.class_id] if by_filter else splits[trial.training.split]
+            share = place * count // len(classes if by_filter else splits)
             # A training that two settings share stays with the first shard that got it.
-            shard = shards.setdefault(training, (share[0] * count // share[1] + number) % count)
-            if shard == mine:
-                entrants[class_id].append(training)
-            for f in members:
-                trial = digest(setting.id, split.id, split.seed, f.fingerprint, *extra)
-                ids.append(trial)
-                if trial in finished:
-                    plan.safe.add((setting.id, class_id))
-                elif shard == mine:
-                    plan.missing[training].append(Trial(trial, setting, split, f, class_id))
-            if training in plan.missing and training not in plan.trainings:
-                plan.trainings[training] = Training(
-                    training, seen, split, own, setting.dataset.digest, shape
-                )
+            shard_of.setdefault(trial.training.id, (share + number) % count)
+    return [t for trials in by_setting for t in trials if shard_of[t.training.id] == index]

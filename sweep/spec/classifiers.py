@@ -1,4 +1,4 @@
-"""Classifiers as values: their names, ids and sizes. Keras is imported only for a user's own."""
+"""Classifiers as values: their names, ids and sizes."""
 
 import itertools
 import math
@@ -7,14 +7,14 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
-import filters
 from filters.errors import InputError
-from sweep.training import backend
-
-Shape = tuple[int, ...]
+from sweep.spec.arrays import Shape
 
 MOST_WEIGHTS = 500_000_000
 """A trained classifier is stored as one Parquet value, which holds under 2 GiB."""
+
+MOST_CLASSES = 1 << 16
+"""Predictions are stored in 16 bits."""
 
 CNN_FILTERS, CNN_KERNEL, CNN_UNITS = (50, 64), 5, 1024
 
@@ -50,28 +50,12 @@ class Classifier:
     """The widths of the hidden layers of a dense stack. None for any other model."""
     build: Callable[..., Any] | None = field(default=None, compare=False)
     """A user's function from the input shape and the class count to a Keras model."""
+    draw_up: Callable[..., Blueprint] | None = field(default=None, compare=False)
+    """Builds a user's model for this classifier, a shape and a class count, and describes it."""
     most_weights: int = field(default=MOST_WEIGHTS, compare=False)
     """Building a user's model is given up when it passes this size."""
     blueprints: dict[tuple[Shape, int], Blueprint] = field(default_factory=dict, compare=False)
     """Those that have been drawn up. They travel to the workers, which check their own builds."""
-
-    @classmethod
-    def of(cls, model: Any) -> Self:
-        """The classifier that the user asks for. A file that `model` names is run."""
-        if callable(model):
-            # Marked, so that a function called `cnn` is never taken for the built-in model.
-            name = f"python:{getattr(model, '__name__', type(model).__name__)}"
-            return cls(name, name, build=model)
-        text = str(model).strip()
-        if filters.names_file(text):
-            with backend.standard_settings():
-                build = filters.load_function(text)
-            return cls(repr(build), repr(build), build=build)
-        if found := cls.built_in(text.lower().replace(" ", "")):
-            return found
-        raise InputError(
-            f"'{text}' is not a model. Use dense, mlp:64 or mlp:64,32, cnn or file.py:function."
-        )
 
     @classmethod
     def built_in(cls, name: str) -> Self | None:
@@ -108,8 +92,6 @@ class Classifier:
         return Size(weights, activations + sum(units))
 
     def _blueprint(self, shape: Shape, classes: int) -> Blueprint:
-        if (shape, classes) not in self.blueprints:
-            from sweep.training.blueprints import draw_up
-
-            self.blueprints[shape, classes] = draw_up(self, shape, classes)
+        if self.draw_up and (shape, classes) not in self.blueprints:
+            self.blueprints[shape, classes] = self.draw_up(self, shape, classes)
         return self.blueprints[shape, classes]

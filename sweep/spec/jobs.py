@@ -1,55 +1,14 @@
-"""The values that pass between the driver and a worker. Nothing here imports Keras."""
+"""What the driver sends to a worker, and the events that come back."""
 
-import io
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-import filters
-from sweep.data import Split
-from sweep.spec.classifiers import Classifier, Shape, Size
-
-Floats = NDArray[np.float32]
-Indexes = NDArray[np.int32]
-Arrays = dict[str, NDArray[Any]]
-
-
-@dataclass(frozen=True)
-class Recipe:
-    """How to train."""
-
-    classifier: Classifier
-    epochs: int
-    batch_size: int
-    learning_rate: float
-    center: bool = False
-    train_angles: bool = False
-
-    @property
-    def in_cohorts(self) -> bool:
-        return self.classifier.hidden is not None and not self.train_angles
-
-    @property
-    def key(self) -> tuple[object, ...]:
-        """All that decides a result."""
-        rest = (self.epochs, self.batch_size, self.learning_rate, self.center, self.train_angles)
-        return (self.classifier.fingerprint, *rest)
-
-
-@dataclass(frozen=True, eq=False)
-class Inputs:
-    """What one classifier sees: `signs[j] * channels[j]`. Equivalent variants have the same."""
-
-    id: str
-    view: filters.View
-    channels: tuple[filters.Channel, ...]
-    signs: tuple[int, ...]
-    learning: filters.Filter | None = None
-    """The filter itself, if its angles learn."""
+from sweep.spec.arrays import Arrays, Floats
+from sweep.spec.trials import Training
 
 
 @dataclass(frozen=True)
@@ -58,44 +17,6 @@ class State:
 
     epoch: int
     packed: bytes
-
-
-@dataclass(frozen=True, eq=False)
-class Training:
-    """One classifier to train. Its result serves every variant with these inputs."""
-
-    id: str
-    inputs: Inputs
-    split: Split
-    recipe: Recipe
-    data_id: str
-    image_shape: tuple[int, ...]
-
-    @property
-    def positions(self) -> int:
-        """How many values each channel has for one image."""
-        return math.prod(self.inputs.view.grid(self.image_shape))
-
-    @property
-    def shape(self) -> Shape:
-        """Of the features that the classifier takes."""
-        seen = self.inputs.learning or self.inputs
-        return seen.view.output_shape(self.image_shape, len(seen.channels))
-
-    @property
-    def size(self) -> Size:
-        return self.recipe.classifier.size(self.shape, len(self.split.classes))
-
-    @property
-    def sizes(self) -> tuple[int, ...]:
-        """The widths of a dense stack, from its inputs to its classes."""
-        inputs = self.positions * len(self.inputs.channels)
-        return (inputs, *(self.recipe.classifier.hidden or ()), len(self.split.classes))
-
-    @property
-    def sources(self) -> Indexes:
-        """The training, validation and test images, as places in the data set."""
-        return np.concatenate([self.split.train, self.split.val, self.split.test])
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,6 +34,39 @@ class Job:
 
 
 @dataclass(frozen=True)
+class Scored:
+    """How a classifier did on the validation images, or on the test images."""
+
+    scores: dict[str, float]
+    """Each of the `METRICS`, and `loss`."""
+    predictions: NDArray[Any]
+    correct: NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class Finished:
+    """What there is to keep of a classifier after its last epoch."""
+
+    weights: Arrays
+    curves: dict[str, Floats]
+    """By the names in `CURVES`. Without validation images, only those of the training images."""
+    trained_filter: str | None
+    device: str
+    seconds: float
+    versions: str
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Where one training stands at the end of its job."""
+
+    training: str
+    scored: dict[str, Scored]
+    """By role: `val` if there are such images, and `test` once the training has finished."""
+    finished: Finished | None
+
+
+@dataclass(frozen=True)
 class Advanced:
     """The whole cohort has finished this many epochs."""
 
@@ -127,41 +81,19 @@ class Saved:
 
 
 @dataclass(frozen=True)
-class Outcome:
-    """Where one training stands at its job's last epoch."""
-
-    training_id: str
-    columns: dict[str, Any]
-    """The results' `OUTCOME` columns. Before the recipe's last epoch, only the validation ones."""
-    stored: dict[str, Any]
-    """Its row of the `TRAININGS` table, once finished."""
-
-
-@dataclass(frozen=True)
 class Ended:
     outcomes: list[Outcome]
     diverged: list[str]
+    """The ids of the trainings whose loss is not finite."""
 
 
-Event = Advanced | Saved | Ended
+@dataclass(frozen=True)
+class Failed:
+    """The job ended without outcomes."""
+
+    cause: str
+    out_of_memory: bool = False
+    worker_lost: bool = False
 
 
-def pack(arrays: Mapping[str, Any]) -> bytes:
-    buffer = io.BytesIO()
-    np.savez(buffer, allow_pickle=False, **arrays)
-    return buffer.getvalue()
-
-
-def unpack(packed: bytes) -> Arrays:
-    with np.load(io.BytesIO(packed), allow_pickle=False) as archive:
-        return dict(archive)
-
-
-def numbered(prefix: str, arrays: list[Any]) -> Arrays:
-    return {f"{prefix}_{index}": np.asarray(array) for index, array in enumerate(arrays)}
-
-
-def in_order(prefix: str, arrays: Arrays) -> list[NDArray[Any]]:
-    """The inverse of `numbered`."""
-    count = sum(name.startswith(f"{prefix}_") for name in arrays)
-    return [arrays[f"{prefix}_{index}"] for index in range(count)]
+Event = Advanced | Saved | Ended | Failed

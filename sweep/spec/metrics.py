@@ -1,18 +1,19 @@
 """How good a set of predictions is."""
 
-from typing import Any
+from typing import Any, Literal, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
-METRICS = ("accuracy", "balanced_accuracy", "macro_f1")
+Metric = Literal["accuracy", "balanced_accuracy", "macro_f1"]
+METRICS: tuple[str, ...] = get_args(Metric)
 CURVES = ("train_loss_curve", "train_accuracy_curve", "val_loss_curve", "val_accuracy_curve")
 
 
 def scores(labels: NDArray[Any], predictions: NDArray[Any], classes: int) -> dict[str, float]:
-    """Accuracy, balanced accuracy and macro F1, as scikit-learn defines them.
+    """Return accuracy, balanced accuracy and macro F1, as scikit-learn defines them.
 
-    Its own functions take milliseconds a call, which is longer than a small trial trains.
+    Its functions take milliseconds a call, which is longer than a small trial trains.
     """
     right = np.bincount(labels[labels == predictions], minlength=classes)
     true = np.bincount(labels, minlength=classes)

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from sweep.spec.jobs import Job, State
-from sweep.storage import files, partfile
+from sweep.storage import files, part_files
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +37,7 @@ class Checkpoints:
             self.drop([training])
             self._latest[training] = (epoch, path)
 
-    def epochs(self, until: int) -> dict[str, int]:
+    def epochs(self, until: float) -> dict[str, int]:
         """The epoch from which each training can go on towards `until`."""
         return {key: epoch for key, (epoch, _) in self._latest.items() if epoch <= until}
 
@@ -58,7 +58,7 @@ class Checkpoints:
 
     def save(self, states: Mapping[str, State]) -> None:
         table = pa.concat_tables(_pieces(key, state) for key, state in states.items())
-        with partfile.staged(self._root, table, compression="none") as (staged, name):
+        with part_files.staged(self._root, table, compression="none") as (staged, name):
             files.replace(staged, path := self._path / name)
         self._uses[path] += len(states)
         self.drop(states)
@@ -80,12 +80,12 @@ class Checkpoints:
     def _rows(self, path: Path, columns: list[str]) -> list[dict[str, Any]]:
         try:
             # Most files belong to other shards, so only those that will be used are checked whole.
-            return list(partfile.read(path, _SCHEMA, columns, "state" in columns).to_pylist())
+            return list(part_files.read(path, _SCHEMA, columns, "state" in columns).to_pylist())
         except FileNotFoundError:
             pass
-        except partfile.Unreadable as error:
+        except part_files.Unreadable as error:
             log.warning("%s This run goes on without that checkpoint.", error)
-        except partfile.Damaged:
+        except part_files.Damaged:
             files.set_aside(path)
         return []
 

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from filters.errors import InputError
 from sweep.storage import files, migration, schema
-from sweep.storage.parts import Parts
+from sweep.storage.tables import StoredTable
 
 STORED_FOLDERS = (
     *("results", "trainings", "splits", "datasets", "plans"),
@@ -37,14 +37,14 @@ class Folder:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path)
         self.format = _format_of(self.path)
-        self.results = Parts(self.path / "results", schema.RESULTS)
-        self.trainings = Parts(self.path / "trainings", schema.TRAININGS)
-        self.splits = Parts(self.path / "splits", schema.SPLITS)
-        self.datasets = Parts(self.path / "datasets", schema.DATASETS)
-        self.plans = Parts(self.path / "plans", schema.PLANS)
-        self.failures = Parts(self.path / "failures", schema.FAILURES)
-        self.stopped = Parts(self.path / "stopped", schema.STOPPED)
-        self.rungs = Parts(self.path / "rungs", schema.RUNGS)
+        self.results = StoredTable(self.path / "results", schema.RESULTS)
+        self.trainings = StoredTable(self.path / "trainings", schema.TRAININGS)
+        self.splits = StoredTable(self.path / "splits", schema.SPLITS)
+        self.datasets = StoredTable(self.path / "datasets", schema.DATASETS)
+        self.plans = StoredTable(self.path / "plans", schema.PLANS)
+        self.failures = StoredTable(self.path / "failures", schema.FAILURES)
+        self.stopped = StoredTable(self.path / "stopped", schema.STOPPED)
+        self.rungs = StoredTable(self.path / "rungs", schema.RUNGS)
 
     @classmethod
     def existing(cls, path: Path) -> Self | None:
@@ -74,21 +74,21 @@ class Folder:
                 migration.migrate(table)
         return folder
 
-    def tables(self) -> list[Parts]:
-        return [table for table in vars(self).values() if isinstance(table, Parts)]
+    def tables(self) -> list[StoredTable]:
+        return [table for table in vars(self).values() if isinstance(table, StoredTable)]
 
     def damaged(self) -> list[Path]:
         """Check every part, and return those that are damaged."""
         return [path for table in self.tables() for path in table.check()]
 
-    def finished(self) -> pa.ChunkedArray:
-        """The ids of trials whose row, trained classifier and split are all stored."""
+    def finished(self, column: str = "trial_id") -> pa.ChunkedArray:
+        """Return an id column of the trials that are done: row, classifier and split are stored."""
         rows = self.results.read(["trial_id", "training_id", "split_id"])
         whole = (
             pc.is_in(rows[key], table.read([key])[key])
             for table, key in ((self.trainings, "training_id"), (self.splits, "split_id"))
         )
-        return rows["trial_id"].filter(pc.and_(*whole))
+        return rows[column].filter(pc.and_(*whole))
 
     def tallies(self) -> list[Tally]:
         """The state of every setting that was ever asked for here, oldest first."""

@@ -10,11 +10,11 @@ from pathlib import Path
 
 import pyarrow.parquet as pq
 
-from sweep.storage import files, partfile
-from sweep.storage.parts import Parts
+from sweep.storage import files, part_files
+from sweep.storage.tables import StoredTable
 
 
-def migrate(table: Parts) -> None:
+def migrate(table: StoredTable) -> None:
     """Give the numbered parts of a checked table their names in format 2. No part is rewritten."""
     numbered = sorted(table.path.glob("part-" + "[0-9]" * 8 + ".parquet"))
     # Another job may be doing the same, and be a step ahead.
@@ -23,15 +23,15 @@ def migrate(table: Parts) -> None:
             _finish_merge(path, table)
     for path in numbered:
         with contextlib.suppress(FileNotFoundError):
-            name = partfile.name_for(path, int(path.stem.removeprefix("part-")))
+            name = part_files.name_for(path, int(path.stem.removeprefix("part-")))
             files.replace(path, path.with_name(name))
 
 
-def _finish_merge(merged: Path, table: Parts) -> None:
+def _finish_merge(merged: Path, table: StoredTable) -> None:
     """Delete the parts that were merged into this one, if it really has all their rows."""
 
     def keys(path: Path) -> set[str]:
-        return set(partfile.read(path, table.schema, table.schema.names[:1])[0].to_pylist())
+        return set(part_files.read(path, table.schema, table.schema.names[:1])[0].to_pylist())
 
     listed = json.loads((pq.read_metadata(merged).metadata or {}).get(b"replaces", "[]"))
     left = [path for path in merged.parent.iterdir() if path.name in listed] if listed else []

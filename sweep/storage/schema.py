@@ -2,33 +2,16 @@
 
 import pyarrow as pa
 
+from filters.descriptors import DESCRIPTORS
 from sweep.spec.metrics import CURVES as CURVES
 from sweep.spec.metrics import METRICS as METRICS
+from sweep.spec.trials import SETTING_DEFAULTS
 
 FORMAT = 2
 """Raise this, and migrate older folders, whenever a stored table changes its meaning."""
 
 
-DEFAULTS = {
-    "classes": "",
-    "encoding": "ry",
-    "readout": "z",
-    "kernel": "2x2",
-    "stride": "2x2",
-    "padding": "valid",
-    "color": "gray",
-    "noise": "none",
-    "shots": 0,
-    "model": "dense",
-    "epochs": 30,
-    "batch_size": 128,
-    "learning_rate": 0.001,
-    "center": False,
-    "train_angles": False,
-    "validation": 0.1,
-    "protocol": "",
-    "metric": METRICS[0],
-}
+DEFAULTS = SETTING_DEFAULTS | {"classes": "", "metric": METRICS[0]}
 """What a column reads as in a part that lacks it. Any other column reads as null."""
 
 REQUIRED = {
@@ -37,33 +20,13 @@ REQUIRED = {
 }
 """Columns that say what a row is. A part that lacks one is damaged."""
 
-MOST_CLASSES = 1 << 16
-"""Predictions are stored in 16 bits."""
-
 _text, _int, _float = pa.string(), pa.int64(), pa.float64()
+_ROLES = ("val", "test")
 _indexes = pa.list_(pa.int32())
 
-SETTINGS = pa.schema(
-    {
-        "encoding": _text,
-        "readout": _text,
-        "kernel": _text,
-        "stride": _text,
-        "padding": _text,
-        "color": _text,
-        "noise": _text,
-        "shots": _int,
-        "model": _text,
-        "epochs": _int,
-        "batch_size": _int,
-        "learning_rate": _float,
-        "center": pa.bool_(),
-        "train_angles": pa.bool_(),
-        "validation": _float,
-        # "", "classes 3,5", "classes pairs, per-class 80,20", "train-size 1000", ...
-        "protocol": _text,
-    }
-)
+_TYPES = {bool: pa.bool_(), int: _int, float: _float, str: _text}
+
+SETTINGS = pa.schema({name: _TYPES[type(value)] for name, value in SETTING_DEFAULTS.items()})
 """Columns that are equal in all rows with one `setting_id`."""
 
 OUTCOME = pa.schema(
@@ -71,7 +34,7 @@ OUTCOME = pa.schema(
         "train_accuracy": _float,
         "train_loss": _float,
         # The validation columns are null when there are no validation images.
-        **{f"{part}_{name}": _float for part in ("val", "test") for name in (*METRICS, "loss")},
+        **{f"{role}_{name}": _float for role in _ROLES for name in (*METRICS, "loss")},
         **{name: pa.list_(pa.float32()) for name in CURVES},
         # With `train_angles`, the circuit with the angles that it learned; otherwise null.
         "trained_filter": _text,
@@ -83,46 +46,22 @@ OUTCOME = pa.schema(
 """Columns that are equal in all rows with one `training_id`."""
 
 RESULTS = pa.schema(
-    [
-        *pa.schema(
-            {
-                "trial_id": _text,
-                "dataset": _text,
-                "filter": _text,
-                "kind": _text,
-                "class_id": _text,
-                "seed": _int,
-                # "" for all classes, else the subset, such as "3,5".
-                "classes": _text,
-            }
-        ),
-        *OUTCOME,
-        *pa.schema(
-            {
-                # Signed and in the variant's own order; `channels` is unsigned and sorted.
-                "formulas": pa.list_(_text),
-                "channels": pa.list_(_text),
-                "layout": _text,
-                "gate_count": _int,
-                "entropy": _float,
-            }
-        ),
-        *SETTINGS,
-        *pa.schema(
-            {
-                "train_size": _int,
-                "val_size": _int,
-                "test_size": _int,
-                # The share of the commonest class among the test images.
-                "majority_share": _float,
-                "data_id": _text,
-                "setting_id": _text,
-                "split_id": _text,
-                "filter_id": _text,
-                "training_id": _text,
-            }
-        ),
-    ]
+    {
+        **dict.fromkeys(["trial_id", "dataset", "filter", "kind", "class_id"], _text),
+        "seed": _int,
+        # "" for all classes, else the subset, such as "3,5".
+        "classes": _text,
+        **{field.name: field.type for field in OUTCOME},
+        # Signed and in the variant's own order; `channels` is unsigned and sorted.
+        "formulas": pa.list_(_text),
+        "channels": pa.list_(_text),
+        **{name: _TYPES[descriptor.type] for name, descriptor in DESCRIPTORS.items()},
+        **{field.name: field.type for field in SETTINGS},
+        **dict.fromkeys(["train_size", "val_size", "test_size"], _int),
+        # The share of the commonest class among the test images.
+        "majority_share": _float,
+        **dict.fromkeys(["data_id", "setting_id", "split_id", "filter_id", "training_id"], _text),
+    }
 )
 """One row for each setting, class subset, variant and seed."""
 
@@ -130,12 +69,8 @@ TRAININGS = pa.schema(
     {
         "training_id": _text,
         "split_id": _text,
-        # `numpy.packbits` of which images were right, in the order of the split's images.
-        "val_correct": pa.binary(),
-        "test_correct": pa.binary(),
-        # Little-endian uint16, one predicted label for each image.
-        "val_predictions": pa.binary(),
-        "test_predictions": pa.binary(),
+        # As `predictions.encode` gives them, in the order of the split's images.
+        **{f"{role}_{name}": pa.binary() for name in ("correct", "predictions") for role in _ROLES},
         # An .npz archive of plain arrays.
         "weights": pa.large_binary(),
     }

@@ -1,76 +1,69 @@
-"""Runs the rungs of successive halving. Every decision can be made again from stored scores."""
+"""Successive halving: compare the filters after a few epochs, and let only the best go on.
+
+Every decision follows from stored scores, so a resumed run makes the same ones.
+"""
 
 import logging
+import math
 from collections import defaultdict
+from collections.abc import Mapping, Sequence
 
-from sweep.execution.collector import Collector
-from sweep.execution.progress import Progress
-from sweep.execution.scheduler import Scheduler
-from sweep.planning.settings import Setting
-from sweep.planning.trials import Plan, Trial
-from sweep.spec.jobs import Training
-from sweep.storage.parts import Parts
-from sweep.strategies import rungs as halving
+import numpy as np
+
+from sweep.execution.engine import Engine
+from sweep.spec.trials import Setting, Trial
 
 log = logging.getLogger(__name__)
 
+FIRST_RUNG_STEPS = 1500
+"""Before this many optimiser steps, the order of filters says little about their final one."""
+GROWTH = 3
+KEPT_SHARE = 1 / 4
+FEWEST_KEPT = 10
 
-class Race:
-    def __init__(self, plan: Plan, collector: Collector, rungs: Parts, metric: str) -> None:
-        self._plan, self._collector, self._rungs = plan, collector, rungs
-        self._column = f"val_{metric}"
 
-    def run(
-        self,
-        settings: list[Setting],
-        trainings: dict[str, Training],
-        scheduler: Scheduler,
-        progress: Progress,
-    ) -> dict[str, Training]:
-        """Returns the trainings that are to be finished."""
-        trials: dict[str, dict[str, list[Trial]]] = defaultdict(lambda: defaultdict(list))
-        for key in trainings:
-            for trial in self._plan.missing[key]:
-                trials[trial.setting.id][key].append(trial)
-        winners: set[str] = set()
-        for setting in settings:
-            if not halving.rungs(setting):
-                log.warning(
-                    "%s: training is too short to judge filters early, so --halving stops none.",
-                    setting.title,
-                )
-            alive = dict(trials[setting.id])
-            field = self._plan.fields[setting.id]
-            for epoch in halving.rungs(setting):
-                scores = self._scores(epoch)
-                scheduler.train([trainings[key] for key in alive if key not in scores], epoch)
-                scores = self._scores(epoch)
-                alive = {k: v for k, v in alive.items() if k not in self._collector.failed}
-                field = self._narrowed(setting, field, scores)
-                for key in [key for key, own in alive.items() if own[0].class_id not in field]:
-                    progress.skip(key, setting.recipe.epochs)
-                    for trial in alive.pop(key):
-                        self._collector.stop(trial, epoch, scores[key])
-            winners |= alive.keys()
-        self._collector.flush()
-        self._collector.checkpoints.drop(trainings.keys() - winners)
-        return {key: training for key, training in trainings.items() if key in winners}
+def survivors(engine: Engine, trials: Sequence[Trial], metric: str) -> list[Trial]:
+    """Train each setting's trials from rung to rung, and return those that are to be finished."""
+    by_setting: dict[Setting, list[Trial]] = defaultdict(list)
+    for trial in trials:
+        by_setting[trial.setting].append(trial)
+    kept = []
+    for setting, alive in by_setting.items():
+        if not rungs(setting):
+            log.warning(
+                "%s: training is too short to judge filters early, so halving stops none.",
+                setting.title,
+            )
+        # Controls always go on, and so does a filter that has finished with some seed.
+        safe = {t.class_id for t in alive if t.filter.kind == "control" or t.id in engine.finished}
+        for epoch in rungs(setting):
+            table = engine.run(alive, epoch, [f"val_{metric}"]).to_pydict()
+            scores = dict(zip(table["trial_id"], table[f"val_{metric}"], strict=True))
+            going_on = safe | _best_classes(alive, scores)
+            weak = [t for t in alive if t.class_id not in going_on and t.id not in engine.failed]
+            engine.stop(weak, epoch, scores)
+            alive = [trial for trial in alive if trial.class_id in going_on]
+        kept += alive
+    engine.discard_checkpoints({t.training.id for t in trials} - {t.training.id for t in kept})
+    return kept
 
-    def _narrowed(
-        self, setting: Setting, field: dict[str, list[str]], scores: dict[str, float]
-    ) -> dict[str, list[str]]:
-        """Finished filters still compete, so that a resumed race ends as a whole one would."""
-        scored = {
-            class_id: found
-            for class_id, keys in field.items()
-            if (found := [scores[key] for key in keys if key in scores])
-        }
-        safe = {class_id for class_id in field if (setting.id, class_id) in self._plan.safe}
-        going_on = halving.survivors(scored, safe)
-        return {class_id: keys for class_id, keys in field.items() if class_id in going_on}
 
-    def _scores(self, epoch: int) -> dict[str, float]:
-        table = self._rungs.read(["rung_id", self._column])
-        suffix = halving.rung_id("", epoch)
-        pairs = zip(table["rung_id"].to_pylist(), table[self._column].to_pylist(), strict=True)
-        return {key.removesuffix(suffix): score for key, score in pairs if key.endswith(suffix)}
+def rungs(setting: Setting) -> list[int]:
+    """Return the epochs after which a setting's filters are compared. Short trainings have none."""
+    images = min(len(split.train) for split in setting.splits)
+    epoch = math.ceil(FIRST_RUNG_STEPS / math.ceil(images / setting.recipe.batch_size))
+    found = []
+    while epoch <= setting.recipe.epochs / 2:
+        found.append(epoch)
+        epoch *= GROWTH
+    return found
+
+
+def _best_classes(trials: Sequence[Trial], scores: Mapping[str, float]) -> set[str]:
+    """Return the best quarter of the classes by mean score. `scores` are by trial."""
+    by_class: dict[str, dict[str, float]] = defaultdict(dict)
+    for trial in trials:
+        if trial.id in scores:
+            by_class[trial.class_id][trial.training.id] = scores[trial.id]
+    order = sorted(by_class, key=lambda key: (-np.mean([*by_class[key].values()]), key))
+    return set(order[: max(FEWEST_KEPT, math.ceil(len(order) * KEPT_SHARE))])

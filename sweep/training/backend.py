@@ -17,9 +17,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from filters.errors import InputError
+from sweep import overrides
+from sweep.spec.arrays import Floats
 
 log = logging.getLogger(__name__)
 
@@ -29,6 +30,9 @@ INSTALL_CUDA = (
     "Install CUDA support from the project's folder with `pip install '.[cuda]'`, or with "
     "`pip install '.[jax-cuda]'` and KERAS_BACKEND=jax."
 )
+
+owns_process = False
+"""True in the command and in workers. Only then is anything global changed for good."""
 
 _ALIGNMENT = 64
 _UNUSED_WITH_TENSORFLOW = ("jax", "matplotlib", "pandas", "scipy", "sklearn")
@@ -44,6 +48,8 @@ class Device:
 
 def claim_process(threads: int, gpu: bool) -> None:
     """Set up a process that does nothing but train, and import Keras there as fast as can be."""
+    global owns_process
+    owns_process = True
     for name in ("TF_NUM_INTRAOP_THREADS", "OMP_NUM_THREADS", "NPROC", "PJRT_NPROC"):
         os.environ[name] = str(threads)
     os.environ["TF_NUM_INTEROP_THREADS"] = "1"
@@ -83,25 +89,29 @@ def chosen_name() -> str:
 
 @contextlib.contextmanager
 def standard_settings() -> Iterator[None]:
-    """Keras's own defaults for the block, whatever keras.json or the calling program has set.
+    """Give the block Keras's own defaults and full float32 products, and then restore the caller's.
 
-    Results must not depend on settings that no trial's id covers.
+    Results must not depend on keras.json, or on anything else that no trial's id covers.
     """
     config = keras().config
-    standard = {
-        "dtype_policy": "float32",
-        "floatx": "float32",
-        "epsilon": 1e-7,
-        "image_data_format": "channels_last",
-    }
-    before = {name: getattr(config, name)() for name in standard}
-    try:
-        for name, value in standard.items():
-            getattr(config, f"set_{name}")(value)
+    settings = [
+        (config.dtype_policy, config.set_dtype_policy, "float32"),
+        (config.floatx, config.set_floatx, "float32"),
+        (config.epsilon, config.set_epsilon, 1e-7),
+        (config.image_data_format, config.set_image_data_format, "channels_last"),
+    ]
+    with contextlib.ExitStack() as restoring:
+        if name() == "jax":
+            restoring.enter_context(_library().default_matmul_precision("highest"))
+        else:
+            gpu, logger = _library().config.experimental, _library().get_logger()
+            tf32 = gpu.tensor_float_32_execution_enabled, gpu.enable_tensor_float_32_execution
+            # Its log would warn of every cohort that is compiled.
+            settings += [(*tf32, False), (lambda: logger.level, logger.setLevel, "ERROR")]
+        for read, write, value in settings:
+            restoring.callback(write, read())
+            write(value)
         yield
-    finally:
-        for name, value in before.items():
-            getattr(config, f"set_{name}")(value)
 
 
 @contextlib.contextmanager
@@ -118,14 +128,25 @@ def _hidden(modules: tuple[str, ...]) -> Iterator[None]:
 
 @cache
 def keras() -> Any:
-    """Keras, without its start-up chatter, and with full float32 products on GPUs."""
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
-    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-    if "keras" not in sys.modules:
-        os.environ["KERAS_BACKEND"] = chosen_name()
-    with _muted():
-        return _configured(importlib.import_module("keras"))
+    """Return Keras. If this imports it, its back end takes GPU memory only as needed."""
+    if chosen_name() not in ("tensorflow", "jax"):
+        raise InputError(
+            f"Keras runs on {chosen_name()} here. Set KERAS_BACKEND to tensorflow or jax."
+        )
+    if "keras" in sys.modules:
+        return sys.modules["keras"]
+    usual = {"TF_FORCE_GPU_ALLOW_GROWTH": "true", "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
+    usual |= {"TF_CPP_MIN_LOG_LEVEL": "3"} if owns_process else {}
+    values = {key: os.environ.get(key, value) for key, value in usual.items()}
+    with (
+        overrides.environment(values | {"KERAS_BACKEND": chosen_name()}),
+        _muted() if owns_process else contextlib.nullcontext(),
+    ):
+        module = importlib.import_module("keras")
+        # Listing the devices sets them up, which is when the back end reads those variables.
+        library = sys.modules[chosen_name()]
+        library.devices() if chosen_name() == "jax" else library.config.list_logical_devices()
+    return module
 
 
 @contextlib.contextmanager
@@ -139,19 +160,6 @@ def _muted() -> Iterator[None]:
     finally:
         os.dup2(kept, 2)
         os.close(kept)
-
-
-def _configured(module: Any) -> Any:
-    name = module.backend.backend()
-    if name == "jax":
-        sys.modules["jax"].config.update("jax_default_matmul_precision", "highest")
-    elif name == "tensorflow":
-        sys.modules["tensorflow"].config.experimental.enable_tensor_float_32_execution(False)
-        sys.modules["tensorflow"].get_logger().setLevel("ERROR")
-        sys.modules["tensorflow"].config.list_physical_devices()
-    else:
-        raise InputError(f"Keras runs on {name} here. Set KERAS_BACKEND to tensorflow or jax.")
-    return module
 
 
 def name() -> str:
@@ -182,7 +190,7 @@ def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
     return _library().function(function, jit_compile=True, autograph=False)  # type: ignore[no-any-return]
 
 
-def shareable(shape: tuple[int, ...]) -> NDArray[np.float32]:
+def shareable(shape: tuple[int, ...]) -> Floats:
     """A zeroed array, aligned so that `shared` need not copy it."""
     size = int(np.prod(shape))
     room = np.zeros(size + _ALIGNMENT // 4, np.float32)
@@ -190,7 +198,7 @@ def shareable(shape: tuple[int, ...]) -> NDArray[np.float32]:
     return room[skip : skip + size].reshape(shape)
 
 
-def shared(array: NDArray[np.float32], device: Device) -> Tensor:
+def shared(array: Floats, device: Device) -> Tensor:
     """A `shareable` array as a tensor. On the CPU both are the same memory."""
     if name() == "jax":
         return _library().device_put(array)

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 import filters
 from filters.evaluation.probing import check_unchanged
-from sweep.spec.jobs import Floats, Indexes, Job
+from sweep.spec.arrays import Floats, Indexes
+from sweep.spec.jobs import Job
 from sweep.training import backend
 
 _CHUNK_BYTES = 128 << 20
@@ -32,7 +33,7 @@ class Bank:
     ) -> None:
         check_unchanged(channels)
         first = job.trainings[0]
-        self._channels, self._images, self._sources = channels, images, first.sources
+        self._channels, self._images, self._sources = channels, images, first.images
         self._positions, self._sections, self._arrange = first.positions, sections, arrange
         row_bytes = 4 * len(channels) * first.positions
         # The learner may still hold one chunk while the next is made.

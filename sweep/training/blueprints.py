@@ -7,13 +7,14 @@ functions, their code and the model's outputs. The outputs cover whatever that c
 import contextlib
 import json
 import math
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from filters.errors import InputError
-from sweep.spec.classifiers import Blueprint, Classifier, Shape, Size
+from sweep import overrides
+from sweep.spec.arrays import Shape
+from sweep.spec.classifiers import Blueprint, Classifier, Size
 from sweep.spec.ids import digest
 from sweep.training import models
 from sweep.training.custom_code import describe_code
@@ -79,8 +80,7 @@ def _measured(classifier: Classifier, shape: Shape, classes: int) -> Blueprint:
         return _FAILS
 
 
-@contextlib.contextmanager
-def _counting_weights(most: int) -> Iterator[None]:
+def _counting_weights(most: int) -> contextlib.AbstractContextManager[None]:
     """Raise `_TooLarge` before a layer takes the memory for weights past the `most`."""
     add_weight, count = keras.layers.Layer.add_weight, 0
 
@@ -92,11 +92,7 @@ def _counting_weights(most: int) -> Iterator[None]:
             raise _TooLarge(count)
         return add_weight(layer, *arguments, **keywords)
 
-    keras.layers.Layer.add_weight = counted
-    try:
-        yield
-    finally:
-        keras.layers.Layer.add_weight = add_weight
+    return overrides.attribute(keras.layers.Layer, "add_weight", counted)
 
 
 def _blueprint(model: Any, shape: Shape) -> Blueprint:

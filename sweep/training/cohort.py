@@ -8,11 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 import filters
-from sweep.spec.jobs import Arrays, Floats, Indexes, Training, in_order, numbered
+from sweep.spec.arrays import Arrays, Floats, Indexes, in_order, numbered
+from sweep.spec.trials import Training
 from sweep.training import backend, kernels
 from sweep.training.bank import Bank
 from sweep.training.margin import Margin
-from sweep.training.start import first_weights
+from sweep.training.seeds import first_weights
 
 ops = backend.keras().ops
 
@@ -43,7 +44,7 @@ class Cohort:
         self.bank = open_bank(
             channels, self._sections, lambda values: backend.shared(values, device)
         )
-        weights = first_weights(first.split.seed, first.sizes)
+        weights = first_weights(first.split.seed, first.widths)
         zeros = [np.zeros_like(array) for array in weights]
         self._state = [self._stacked([arrays] * self._size) for arrays in (weights, zeros, zeros)]
         shapes = tuple(tuple(array.shape) for array in self._state[0])

@@ -12,8 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from filters.evaluation.patches import planes
-from sweep.spec.jobs import Indexes, Job
-from sweep.training.start import image_order
+from sweep.spec.arrays import Indexes
+from sweep.spec.jobs import Job
+from sweep.training.seeds import image_order
 
 _LEAST_SAVING = 0.12
 _PATCHES_AT_ONCE = 1 << 22

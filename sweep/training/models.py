@@ -9,9 +9,10 @@ import numpy as np
 
 from filters.circuits.functions import FileFunction, importing, seeded, unwrapped
 from filters.errors import InputError
-from sweep.spec.classifiers import CNN_FILTERS, CNN_KERNEL, CNN_UNITS, Classifier, Shape
+from sweep.spec.arrays import Shape
+from sweep.spec.classifiers import CNN_FILTERS, CNN_KERNEL, CNN_UNITS, Classifier
 from sweep.training import backend
-from sweep.training.start import first_weights
+from sweep.training.seeds import first_weights
 
 keras = backend.keras()
 layers = keras.layers
@@ -66,7 +67,7 @@ def _build(
     return model
 
 
-def gives_logits(model: Any, shape: tuple[int, ...]) -> bool:
+def gives_logits(model: Any, shape: Shape) -> bool:
     """Whether the scores are logits, as opposed to probabilities that add up to 1."""
     probe = np.random.default_rng(0).normal(size=(8, *shape)).astype(np.float32)
     scores = np.asarray(model(probe))
@@ -82,7 +83,7 @@ def compile_for_fit(model: Any, logits: bool, learning_rate: float, **options: A
     )
 
 
-def _henderson(shape: tuple[int, ...], classes: int) -> Any:
+def _henderson(shape: Shape, classes: int) -> Any:
     """The network of Henderson et al. (2019)."""
     stack = [keras.Input(shape)]
     for count in CNN_FILTERS:

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 import filters
-from sweep.spec.jobs import Arrays, Floats, Indexes, Training, in_order, numbered
+from sweep.spec.arrays import Arrays, Floats, Indexes, in_order, numbered
+from sweep.spec.trials import Training
 from sweep.training import backend, blueprints, models
 from sweep.training.bank import Bank
 
@@ -39,16 +40,17 @@ class Single:
 
         self.bank = open_bank(inputs.channels, [slice(None)], arrange)
         classes, seed = len(training.split.classes), training.split.seed
-        if recipe.classifier.build:
-            blueprints.check_unchanged(recipe.classifier, training.shape, classes)
-        # Keras keeps every model's graph alive unless told otherwise.
-        keras.backend.clear_session()
+        if recipe.model.build:
+            blueprints.check_unchanged(recipe.model, training.shape, classes)
+        if backend.owns_process:
+            # Keras keeps every model's graph alive unless told otherwise.
+            keras.backend.clear_session()
         self._layer = None
         if inputs.learning:
             self._layer = filters.QuantumFilter(inputs.learning, trainable=True)
             pixels = keras.Input(shape)
             features = self._layer(pixels)
-        head = models.built(recipe.classifier, training.shape, classes, seed)
+        head = models.built(recipe.model, training.shape, classes, seed)
         self._head = lifetime.enter_context(head)
         self._logits = models.gives_logits(self._head, training.shape)
         self._model = keras.Model(pixels, self._head(features)) if self._layer else self._head

@@ -1,7 +1,8 @@
 """Runs jobs: the loop over epochs, with its scores, checkpoints and outcomes."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+import traceback
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack
 from typing import Any
 
@@ -9,26 +10,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 import filters
-from sweep.spec.jobs import (
-    Advanced,
-    Arrays,
-    Ended,
-    Event,
-    Indexes,
-    Job,
-    Outcome,
-    Saved,
-    State,
-    pack,
-    unpack,
-)
+from sweep.spec import jobs
+from sweep.spec.arrays import Floats, Indexes, pack, unpack
+from sweep.spec.jobs import Event, Job
 from sweep.spec.metrics import CURVES, scores
 from sweep.training import backend
 from sweep.training.bank import Bank
 from sweep.training.cohort import Cohort
 from sweep.training.margin import Margin, find_margin
+from sweep.training.seeds import image_order
 from sweep.training.single import Single
-from sweep.training.start import image_order
 
 WORTH_A_MARGIN = 1e11
 """Forward multiply-adds of a job, below which a margin saves less than it adds in compiling."""
@@ -43,96 +34,26 @@ class Trainer:
         self._device = device
         self._kept: dict[object, Bank] = {}
 
+    def attempt(
+        self, job: Job, images: NDArray[Any], labels: Indexes
+    ) -> Generator[Event, None, None]:
+        """Yield the events of `run`, with `Failed` in place of an exception."""
+        try:
+            with backend.standard_settings(), backend.keras().device(f"{self._device.name}:0"):
+                yield from self.run(job, images, labels)
+        except Exception as error:
+            cause = "".join(traceback.format_exception_only(error)).strip()[:2000]
+            short = "ResourceExhaustedError" in cause or "RESOURCE_EXHAUSTED" in cause
+            yield jobs.Failed(cause, out_of_memory=short or isinstance(error, MemoryError))
+
     def run(self, job: Job, images: NDArray[Any], labels: Indexes) -> Iterator[Event]:
-        """`images` (N, height, width, bands) and `labels` (N,) are the whole data set."""
-        with backend.standard_settings(), ExitStack() as lifetime:
-            yield from self._run(job, images, labels, lifetime)
-
-    def _run(
-        self, job: Job, images: NDArray[Any], labels: Indexes, lifetime: ExitStack
-    ) -> Iterator[Event]:
-        began = saved = reported = time.monotonic()
-        split, recipe = job.trainings[0].split, job.trainings[0].recipe
-        size = len(job.trainings)
-        labels = np.searchsorted(split.classes, labels[job.trainings[0].sources]).astype(np.int32)
-        every_row = np.arange(len(labels), dtype=np.int32)
-        _, val, test = np.split(every_row, np.cumsum([len(split.train), len(split.val)]))
-        learner = self._learner(job, images, labels, lifetime)
-
-        curves = np.full((size, len(CURVES), recipe.epochs), np.nan, np.float32)
-        earlier = np.zeros(size)
-        if job.states:
-            states = [unpack(state.packed) for state in job.states]
-            learner.restore(states)
-            curves[:] = [state["curves"] for state in states]
-            earlier[:] = [state["seconds"] for state in states]
-
-        def seconds() -> NDArray[Any]:
-            return earlier + (time.monotonic() - began) / size
-
-        def checkpoint(epoch: int) -> Saved:
-            members = zip(job.trainings, learner.save(), curves, seconds(), strict=True)
-            return Saved(
-                {
-                    training.id: State(epoch, pack({**state, "curves": curve, "seconds": spent}))
-                    for training, state, curve, spent in members
-                }
-            )
-
-        judged = {}
-        for epoch in range(job.start, job.until):
-            order = image_order(split.seed, epoch, len(split.train))
-            curves[:, 0, epoch], curves[:, 1, epoch] = learner.train(order)
-            if len(val):
-                loss, predictions = judged["val"] = learner.score(val)
-                curves[:, 2, epoch] = loss
-                curves[:, 3, epoch] = (predictions == labels[val]).mean(axis=1)
-            if not np.isfinite(curves[:, 0, epoch]).any():
-                break
-            now = time.monotonic()
-            if now - saved > job.checkpoint_s and epoch + 1 < job.until:
-                yield checkpoint(epoch + 1)
-                saved = now
-            if now - reported > _REPORT_EVERY_S:
-                yield Advanced(epoch + 1)
-                reported = now
-
-        finished = job.until == recipe.epochs
-        if len(val) and not judged:
-            judged["val"] = learner.score(val)
-        if finished:
-            judged["test"] = learner.score(test)
-        else:
-            yield checkpoint(job.until)
-        weights = self._weights(job, learner) if finished else []
-        outcomes, diverged = [], []
-        for member, training in enumerate(job.trainings):
-            losses = [curves[member, 0, job.until - 1], *(v[0][member] for v in judged.values())]
-            if not np.isfinite(losses).all():
-                diverged.append(training.id)
-                continue
-            columns: dict[str, Any] = {}
-            stored: dict[str, Any] = {"training_id": training.id, "split_id": split.id}
-            for part, (loss, predictions) in judged.items():
-                truth, guesses = labels[val if part == "val" else test], predictions[member]
-                measured = {**scores(truth, guesses, len(split.classes)), "loss": loss[member]}
-                columns |= {f"{part}_{name}": float(value) for name, value in measured.items()}
-                stored[f"{part}_correct"] = np.packbits(guesses == truth).tobytes()
-                stored[f"{part}_predictions"] = guesses.astype("<u2").tobytes()
-            if finished:
-                stored["weights"] = pack(weights[member])
-                columns |= dict(zip(CURVES, curves[member][: 4 if len(val) else 2], strict=False))
-                columns |= {
-                    "train_loss": float(curves[member, 0, -1]),
-                    "train_accuracy": float(curves[member, 1, -1]),
-                    "device": self._device.name,
-                    "seconds": float(seconds()[member]),
-                    "versions": backend.versions(),
-                }
-                if isinstance(learner, Single):
-                    columns["trained_filter"] = learner.trained_filter()
-            outcomes.append(Outcome(training.id, columns, stored if finished else {}))
-        yield Ended(outcomes, diverged)
+        """Yield the job's events. `images` (N, H, W, bands) and `labels` (N,) are all the data."""
+        first = job.trainings[0]
+        labels = np.searchsorted(first.split.classes, labels[first.images]).astype(np.int32)
+        began = time.monotonic()
+        with ExitStack() as lifetime:
+            learner = self._learner(job, images, labels, lifetime)
+            yield from _Run(job, learner, labels, self._device, began).events()
 
     def _learner(
         self, job: Job, images: NDArray[Any], labels: Indexes, lifetime: ExitStack
@@ -152,24 +73,118 @@ class Trainer:
             return self._kept[key]
 
         if first.recipe.in_cohorts:
-            margin = self._margin(job, images)
-            return Cohort(job.trainings, labels, open_bank, margin, self._device)
+            return Cohort(job.trainings, labels, open_bank, self._margin(job, images), self._device)
         return Single(first, labels, open_bank, lifetime)
 
     def _margin(self, job: Job, images: NDArray[Any]) -> Margin | None:
         first = job.trainings[0]
         epochs, train = job.until - job.start, first.split.train
-        work = epochs * len(train) * len(job.trainings) * first.sizes[0] * first.sizes[1]
+        work = epochs * len(train) * len(job.trainings) * first.widths[0] * first.widths[1]
         # Shots give every blank patch noise of its own.
         sampled = any(training.inputs.view.shots for training in job.trainings)
         if sampled or self._device.name != "cpu" or work < WORTH_A_MARGIN:
             return None
         return find_margin(job, images)
 
-    @staticmethod
-    def _weights(job: Job, learner: Cohort | Single) -> list[Arrays]:
-        weights = learner.weights()
-        if job.trainings[0].recipe.center:
-            for arrays, training in zip(weights, job.trainings, strict=True):
-                arrays["center"] = learner.bank.mean_of(training.inputs.channels)
-        return weights
+
+class _Run:
+    """One job on its way through the epochs. `labels` has an entry for each row of the bank."""
+
+    def __init__(
+        self,
+        job: Job,
+        learner: Cohort | Single,
+        labels: Indexes,
+        device: backend.Device,
+        began: float,
+    ) -> None:
+        self._job, self._learner, self._labels, self._device = job, learner, labels, device
+        self._split, self._recipe = job.trainings[0].split, job.trainings[0].recipe
+        bounds = np.cumsum([len(self._split.train), len(self._split.val)])
+        _, self._val, self._test = np.split(np.arange(len(labels), dtype=np.int32), bounds)
+        shape = (len(job.trainings), len(CURVES), self._recipe.epochs)
+        self._curves: Floats = np.full(shape, np.nan, np.float32)
+        self._began, self._earlier_seconds = began, np.zeros(len(job.trainings))
+        if states := [unpack(state.packed) for state in job.states]:
+            learner.restore(states)
+            self._curves[:] = [state["curves"] for state in states]
+            self._earlier_seconds[:] = [state["seconds"] for state in states]
+
+    def events(self) -> Iterator[Event]:
+        job, curves = self._job, self._curves
+        saved = reported = self._began
+        answers = {}
+        for epoch in range(job.start, job.until):
+            order = image_order(self._split.seed, epoch, len(self._split.train))
+            curves[:, 0, epoch], curves[:, 1, epoch] = self._learner.train(order)
+            if len(self._val):
+                curves[:, 2, epoch], predictions = answers["val"] = self._learner.score(self._val)
+                curves[:, 3, epoch] = (predictions == self._labels[self._val]).mean(axis=1)
+            if not np.isfinite(curves[:, 0, epoch]).any():
+                break
+            now = time.monotonic()
+            if now - saved > job.checkpoint_s and epoch + 1 < job.until:
+                yield self._checkpoint(epoch + 1)
+                saved = now
+            if now - reported > _REPORT_EVERY_S:
+                yield jobs.Advanced(epoch + 1)
+                reported = now
+        if len(self._val) and not answers:
+            answers["val"] = self._learner.score(self._val)
+        if job.until == self._recipe.epochs:
+            answers["test"] = self._learner.score(self._test)
+        else:
+            yield self._checkpoint(job.until)
+        yield self._ended(answers)
+
+    def _seconds(self) -> NDArray[Any]:
+        """Return each member's share of the time so far."""
+        return self._earlier_seconds + (time.monotonic() - self._began) / len(self._curves)
+
+    def _checkpoint(self, epoch: int) -> jobs.Saved:
+        members = zip(self._learner.save(), self._curves, self._seconds(), strict=True)
+        states = (
+            jobs.State(epoch, pack({**arrays, "curves": curves, "seconds": seconds}))
+            for arrays, curves, seconds in members
+        )
+        return jobs.Saved(
+            {t.id: state for t, state in zip(self._job.trainings, states, strict=True)}
+        )
+
+    def _ended(self, answers: dict[str, tuple[NDArray[Any], NDArray[Any]]]) -> jobs.Ended:
+        """`answers` holds the members' losses and predictions, by role."""
+        finished = self._finished() if "test" in answers else None
+        outcomes, diverged = [], []
+        for member, training in enumerate(self._job.trainings):
+            scored = {}
+            for role, (losses, predictions) in answers.items():
+                truth = self._labels[self._val if role == "val" else self._test]
+                measured = scores(truth, predictions[member], len(self._split.classes))
+                measured["loss"] = float(losses[member])
+                scored[role] = jobs.Scored(
+                    measured, predictions[member], predictions[member] == truth
+                )
+            last_loss = self._curves[member, 0, self._job.until - 1]
+            if np.isfinite([last_loss, *(one.scores["loss"] for one in scored.values())]).all():
+                outcomes.append(
+                    jobs.Outcome(training.id, scored, finished[member] if finished else None)
+                )
+            else:
+                diverged.append(training.id)
+        return jobs.Ended(outcomes, diverged)
+
+    def _finished(self) -> list[jobs.Finished]:
+        learner, names = self._learner, CURVES if len(self._val) else CURVES[:2]
+        learned = learner.trained_filter() if isinstance(learner, Single) else None
+        members = zip(
+            self._job.trainings, learner.weights(), self._curves, self._seconds(), strict=True
+        )
+        found = []
+        for training, weights, curves, seconds in members:
+            if self._recipe.center:
+                weights["center"] = learner.bank.mean_of(training.inputs.channels)
+            named, device = dict(zip(names, curves, strict=False)), self._device.name
+            found.append(
+                jobs.Finished(weights, named, learned, device, seconds, backend.versions())
+            )
+        return found

@@ -9,9 +9,9 @@ import pytest
 
 import filters
 import sweep
-from sweep.commands import apply as applying
-from sweep.commands import run as running
+from sweep.commands import apply
 from sweep.options import arguments, flag_name
+from sweep.strategies import enumeration
 
 
 @pytest.mark.parametrize(
@@ -86,7 +86,7 @@ def test_failed_trials_exit_1(command, quick):
 def test_a_signal_stops_the_run_even_if_a_library_swallows_it(
     command, quick, monkeypatch, replaced
 ):
-    make_plan = running.make_plan
+    make_plan = enumeration.make_plan
 
     def swallowing(*arguments):
         with contextlib.suppress(BaseException):
@@ -95,7 +95,7 @@ def test_a_signal_stops_the_run_even_if_a_library_swallows_it(
             raise ImportError("an interrupted import")
         return make_plan(*arguments)
 
-    monkeypatch.setattr(running, "make_plan", swallowing)
+    monkeypatch.setattr(enumeration, "make_plan", swallowing)
     code, _, messages = command("run", *arguments(quick))
     assert code == 128 + signal.SIGTERM and "again to resume" in messages
 
@@ -116,7 +116,7 @@ def test_explain_prints_the_formulas(command):
 
 
 def test_apply_writes_what_the_filter_gives(command, digits, tmp_path, monkeypatch):
-    monkeypatch.setattr(applying, "_CHUNK_BYTES", 10_000)
+    monkeypatch.setattr(apply, "_CHUNK_BYTES", 10_000)
     (x, y), source, out = digits, tmp_path / "in.npz", tmp_path / "out.npz"
     np.savez(source, x_train=x[::2], y_train=y[::2] + 5, x_test=x[1::2], y_test=y[1::2] + 5)
     assert command("apply", "CNOT(0,3)", "--data", source, "--stride", 1, "--out", out)[0] == 0

@@ -5,8 +5,8 @@ import pytest
 from typer.testing import CliRunner
 
 from sweep import InputError
-from sweep.cli.commands import app
-from sweep.commands import run as running
+from sweep.cli.app import app
+from sweep.commands import run
 from sweep.options import Options, arguments
 
 EVERYTHING = {
@@ -52,7 +52,7 @@ def test_flags_a_file_and_keywords_mean_the_same(tmp_path, monkeypatch):
     assert Options.of("s.toml") == expected
 
     heard = []
-    monkeypatch.setattr(running, "run", heard.append)
+    monkeypatch.setattr(run, "run_options", heard.append)
     CliRunner().invoke(app, shlex.join(["run", *arguments(expected.given())]))
     assert heard == [expected]
 

@@ -15,7 +15,7 @@ import sweep
 from faults.trial import check_same_rows, rows
 from sweep.report import status
 from sweep.storage.folder import Folder
-from sweep.strategies import rungs as halving
+from sweep.strategies import halving
 from sweep.training.trainer import Trainer
 
 

@@ -11,8 +11,8 @@ import numpy as np
 
 from filters.errors import InputError
 from sweep.data.formats.decoding import Picture, decode
-from sweep.data.pixels import shape_text
 from sweep.data.reading import Array, Request
+from sweep.spec.images import shape_text
 
 _8_TO_16_BITS = 257
 _PICTURES_A_TASK = 16

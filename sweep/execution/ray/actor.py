@@ -30,6 +30,4 @@ class Worker:
         return device, sweep.__version__
 
     def run(self, job: Any, images: Any, labels: Any) -> Iterator[Any]:
-        from sweep.execution.pool import guarded
-
-        yield from guarded(self._trainer, job, images, labels)
+        yield from self._trainer.attempt(job, images, labels)

@@ -16,16 +16,16 @@ from ray.exceptions import RayError
 
 import sweep
 from filters.errors import InputError
-from sweep.data import Dataset
 from sweep.execution import allocation
 from sweep.execution.errors import RayFailed
-from sweep.execution.pool import Failed, capacity_of, no_gpu_error
+from sweep.execution.pool import capacity_of, no_gpu_error
 from sweep.execution.ray import actor
 from sweep.execution.ray.health import Health
 from sweep.execution.stopping import Stopped, raise_if_stopped
 from sweep.options import Options
 from sweep.planning.cohorts import Capacity
-from sweep.spec.jobs import Ended, Event, Job
+from sweep.spec.images import Dataset
+from sweep.spec.jobs import Ended, Event, Failed, Job
 from sweep.training import backend
 
 log = logging.getLogger(__name__)
@@ -55,11 +55,11 @@ class _Slot:
     started: bool = False
     job: Job | None = None
     singles: int = 0
-    heard: float = field(default_factory=time.monotonic)
+    last_event: float = field(default_factory=time.monotonic)
 
     @property
     def silence(self) -> float:
-        return time.monotonic() - self.heard
+        return time.monotonic() - self.last_event
 
 
 class RayPool:
@@ -90,6 +90,8 @@ class RayPool:
 
     def make_room(self, model_bytes: int) -> None:
         """Keep only as many workers as can each hold a training that needs `model_bytes`."""
+        if model_bytes <= self._model_bytes:
+            return
         self._model_bytes = model_bytes
         if self._private:
             most, _ = allocation.local_share(self._options, self._datasets, self._most, model_bytes)
@@ -129,10 +131,10 @@ class RayPool:
         self._health.check_raylet()
         slot = self._slots[worker]
         slot.awaited = slot.handle.run.remote(job, *self._data[job.trainings[0].data_id])
-        slot.job, slot.heard = job, time.monotonic()
+        slot.job, slot.last_event = job, time.monotonic()
         slot.singles += not job.trainings[0].recipe.in_cohorts
 
-    def poll(self) -> list[tuple[Job, Event | Failed]]:
+    def poll(self) -> list[tuple[Job, Event]]:
         if time.monotonic() - self._resized > _RESIZE_EVERY_S:
             self._resize()
         busy = {slot.awaited: n for n, slot in self._slots.items() if slot.awaited is not None}
@@ -150,11 +152,11 @@ class RayPool:
                 # On a cluster it may rightly be waiting for a core. Here it can only be hung.
                 if self._private and slot.silence > max(self._timeout, _SLOW_START_S):
                     self._start_failed(number, "The worker hung.")
-            elif slot and slot.job and (event := self._hear(number, slot, awaited in ready)):
+            elif slot and slot.job and (event := self._next_event(number, slot, awaited in ready)):
                 events.append((slot.job, event))
         return events
 
-    def _hear(self, number: int, slot: _Slot, ready: bool) -> Event | Failed | None:
+    def _next_event(self, number: int, slot: _Slot, ready: bool) -> Event | None:
         silence = slot.silence
         if not ready:
             if silence < self._timeout:
@@ -165,11 +167,11 @@ class RayPool:
             return Failed(f"The worker finished no epoch in {silence:.0f} s.", worker_lost=True)
         self._health.check_raylet()
         try:
-            event: Event | Failed = ray.get(next(slot.awaited))
+            event: Event = ray.get(next(slot.awaited))
         except RayError as error:
             self._remove(number)
             return Failed(f"The worker died: {_last_line(error)}", worker_lost=True)
-        slot.heard = time.monotonic()
+        slot.last_event = time.monotonic()
         if isinstance(event, Ended | Failed):
             slot.awaited = None
             if slot.singles >= _SINGLES_PER_LIFE:

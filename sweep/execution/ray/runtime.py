@@ -3,18 +3,17 @@
 import contextlib
 import importlib
 import logging
-import os
 import secrets
 import socket
 import sys
 import warnings
 from collections.abc import Iterator
 from typing import Any
-from unittest import mock
 
 from filters.errors import InputError
+from sweep import overrides
 from sweep.execution.errors import RayFailed
-from sweep.execution.ray import janitor, scratch
+from sweep.execution.ray import cleanup_process, scratch
 
 _QUIET = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -31,7 +30,7 @@ _PRIVATE = {
     "RAY_AUTH_TOKEN": secrets.token_hex(32),
     # Ray would kill workers whenever the whole machine is short of memory, whoever caused it.
     "RAY_memory_monitor_refresh_ms": "0",
-    # Otherwise renaming a process wipes its environment, by which the janitor knows it.
+    # Otherwise renaming a process wipes its environment, by which the cleanup process knows it.
     "SPT_NOENV": "1",
 }
 _OBJECT_STORE_SPARE_BYTES = 1 << 30
@@ -40,7 +39,7 @@ _OBJECT_STORE_SPARE_BYTES = 1 << 30
 
 def import_ray() -> None:
     """Ray's native library reads its settings from the environment when it is loaded."""
-    with _environment(_QUIET):
+    with overrides.environment(_QUIET):
         importlib.import_module("ray")
 
 
@@ -51,20 +50,14 @@ def already_running() -> bool:
 @contextlib.contextmanager
 def private(cores: int, gpus: bool, data_bytes: int) -> Iterator[None]:
     """A Ray that listens and connects on loopback only, behind a fresh token."""
-    with _environment(_QUIET | _PRIVATE), scratch.folder() as folder, contextlib.ExitStack() as run:
-        from ray._private import node, ray_constants
-        from ray._raylet import AuthenticationTokenLoader, Config
+    with (
+        overrides.environment(_QUIET | _PRIVATE),
+        scratch.folder() as folder,
+        contextlib.ExitStack() as run,
+    ):
+        from sweep.execution.ray import internals
 
-        # Ray was imported, and perhaps used, before this environment was set.
-        run.enter_context(mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False))
-        Config.initialize("")
-        AuthenticationTokenLoader.instance().reset_cache()
-        run.callback(AuthenticationTokenLoader.instance().reset_cache)
-        # The API server asks cloud metadata addresses about the machine, even with usage
-        # statistics off. The other two only serve autoscaling and log forwarding. If Ray renames
-        # one, this raises instead of letting the request out.
-        for service in ("start_api_server", "start_monitor", "start_log_monitor"):
-            run.enter_context(mock.patch.object(node.Node, service))
+        run.enter_context(internals.confined_to_this_machine())
         local = _connected(
             address="local",
             include_dashboard=False,
@@ -73,7 +66,7 @@ def private(cores: int, gpus: bool, data_bytes: int) -> Iterator[None]:
             object_store_memory=data_bytes + _OBJECT_STORE_SPARE_BYTES,
             _temp_dir=str(folder / "r"),
         )
-        with _environment({janitor.MARK: str(folder)}):
+        with overrides.environment({cleanup_process.MARK: str(folder)}):
             try:
                 run.enter_context(local)
             except Exception as error:
@@ -92,7 +85,7 @@ def joined(address: str) -> Iterator[None]:
             f"--address {address} is not supported. Run qpf on a node of the cluster, with the "
             "head's HOST:PORT or `auto`."
         )
-    with _environment(_QUIET), contextlib.ExitStack() as run:
+    with overrides.environment(_QUIET), contextlib.ExitStack() as run:
         from ray.exceptions import AuthenticationError
 
         try:
@@ -112,32 +105,17 @@ def joined(address: str) -> Iterator[None]:
 @contextlib.contextmanager
 def _connected(**options: Any) -> Iterator[None]:
     import ray
-    from ray._private import ray_constants, worker
 
-    hook = sys.excepthook
+    from sweep.execution.ray import internals
+
     try:
         with (
-            mock.patch.object(ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False),
-            # It would print Ray's reports of dead processes, with their logs, among our results.
-            mock.patch.object(worker, "listen_error_messages", lambda *_: None),
+            internals.without_uploads_or_reports(),
+            # `ray.init` replaces the hook.
+            overrides.attribute(sys, "excepthook", sys.excepthook),
             warnings.catch_warnings(action="ignore", category=FutureWarning),
         ):
             ray.init(logging_level=logging.CRITICAL, log_to_driver=False, **options)
-        sys.excepthook = hook
         yield
     finally:
         ray.shutdown()
-
-
-@contextlib.contextmanager
-def _environment(values: dict[str, str]) -> Iterator[None]:
-    before = {name: os.environ.get(name) for name in values}
-    os.environ.update(values)
-    try:
-        yield
-    finally:
-        for name, value in before.items():
-            if value is None:
-                os.environ.pop(name, None)
-            else:
-                os.environ[name] = value

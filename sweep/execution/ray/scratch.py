@@ -11,7 +11,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from sweep.execution.ray import janitor
+from sweep.execution.ray import cleanup_process
 
 _PREFIX = "qpf-ray-"
 _LONGEST_PARENT = 16
@@ -27,7 +27,7 @@ def _parent() -> Path:
 def folder() -> Iterator[Path]:
     """A short folder that only this user can enter. Its lock shows that its run is alive."""
     path = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=_parent()))
-    command = [sys.executable, "-P", janitor.__file__, str(path)]
+    command = [sys.executable, "-P", cleanup_process.__file__, str(path)]
     # In a group of its own, it is spared by Ctrl-C and by a kill of the driver's whole group.
     watcher = subprocess.Popen(command, stdin=subprocess.PIPE, process_group=0)
     with _locked(path):
@@ -38,7 +38,7 @@ def folder() -> Iterator[Path]:
 
 
 def remove_abandoned() -> None:
-    """Remove folders whose janitor was killed too, as when Slurm ends a whole job."""
+    """Remove folders whose cleanup process was killed too, as when Slurm ends a whole job."""
     for path in _parent().glob(f"{_PREFIX}*"):
         with contextlib.suppress(OSError):
             about = path.lstat()

@@ -14,7 +14,7 @@ import pytest
 import filters
 import sweep
 from sweep import data
-from sweep.commands.trained import Stored
+from sweep.commands.trained import TrainedRow
 from sweep.storage.folder import Folder
 
 PLAIN, MERGED = "CNOT(0,3) CNOT(1,2)", "CNOT(0,3) CNOT(1,2) X(2) SWAP(0,2) SWAP(2,3) Y(1)"
@@ -47,7 +47,7 @@ def test_every_merged_variant_scores_its_row_on_its_own_channels(quick):
     assert frame["training_id"].nunique() < len(frame)
     images, labels = held_out(quick["data"])
     for row in frame.itertuples():
-        with Stored.of(Folder(quick["out"]), row.trial_id).trained() as model:
+        with TrainedRow.of(Folder(quick["out"]), row.trial_id).with_weights() as model:
             kernel, bias = model.get_weights()
         features = filters.simulate(filters.parse(row.filter), images).reshape(len(images), -1)
         assert np.mean((features @ kernel + bias).argmax(axis=1) == labels) == row.test_accuracy

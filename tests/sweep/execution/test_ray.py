@@ -116,7 +116,8 @@ def test_it_runs_twice_in_a_notebook(small):
         "import os, ray, psutil, sweep; before = dict(os.environ)",
         f"assert len(sweep.run(**{options})) == 14",
         f"assert len(sweep.run(**{options | {'seeds': 2}})) == 28",
-        "assert not ray.is_initialized() and 'RAY_AUTH_TOKEN' not in os.environ",
+        "assert not ray.is_initialized()",
+        "assert dict(os.environ) == before, set(os.environ.items()) ^ set(before.items())",
         "assert not psutil.Process().children()",
     ]
     notebook = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, cells)))

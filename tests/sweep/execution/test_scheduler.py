@@ -4,9 +4,10 @@ import pytest
 
 import sweep
 from faults.trial import check_same_rows, rows
-from sweep.execution import allocation, pool, scheduler
+from sweep.execution import allocation, scheduler
 from sweep.options import Options
 from sweep.report import status
+from sweep.spec.jobs import Failed
 from sweep.storage.folder import Folder
 from sweep.training.trainer import Trainer
 
@@ -28,16 +29,16 @@ def test_a_cohort_that_runs_out_of_memory_is_split(quick, tmp_path, monkeypatch)
 
 
 def test_a_training_that_kills_its_worker_is_isolated(quick, monkeypatch):
-    guarded, alone = pool.guarded, []
+    attempt, alone = Trainer.attempt, []
 
     def crashing(trainer, job, *data):
         if not any(c.formula == "x0" for t in job.trainings for c in t.inputs.channels):
-            return guarded(trainer, job, *data)
+            return attempt(trainer, job, *data)
         alone.append(len(job.trainings) == 1)
-        return (event for event in [pool.Failed("The worker died.", worker_lost=True)])
+        return (event for event in [Failed("The worker died.", worker_lost=True)])
 
     with monkeypatch.context() as patch:
-        patch.setattr(pool, "guarded", crashing)
+        patch.setattr(Trainer, "attempt", crashing)
         frame = sweep.run(**quick | SPACE)
     assert len(frame) == 13 and "raw" not in set(frame["filter"])
     assert sum(alone) == scheduler.MOST_ATTEMPTS

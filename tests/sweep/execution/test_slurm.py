@@ -8,6 +8,7 @@ import pytest
 
 import sweep
 from faults.processes import Session, wait_for
+from sweep.commands.submit import submit
 from sweep.execution import slurm
 from sweep.options import Options
 
@@ -61,7 +62,7 @@ def test_submit_checks_first_and_passes_options_through(quick, tmp_path, monkeyp
     program(tmp_path / "sbatch", f'cp "$1" {tmp_path}/submitted; echo Submitted batch job 7')
     monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
     with pytest.raises(sweep.InputError, match="wires"):
-        slurm.submit(Options.of(**quick, filter="X(4)"), 2, [], dry_run=False)
+        submit(Options.of(**quick, filter="X(4)"), 2, [], dry_run=False)
     assert not (tmp_path / "submitted").exists()
 
     spec = tmp_path / "s.toml"

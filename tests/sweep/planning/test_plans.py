@@ -5,24 +5,28 @@ import pytest
 
 import filters
 import sweep
+from sweep.commands.preparing import prepare
 from sweep.options import Options
 from sweep.planning import cohorts
-from sweep.planning.settings import load_data, settings
-from sweep.planning.trials import make_plan
-from sweep.strategies import rungs as halving
+from sweep.planning.trials import make_plan, trainings_of
+from sweep.strategies import halving
 
 
 @pytest.fixture
 def plan_of(digits):
-    def plan(finished=(), **given):
+    def plan(**given):
         options = Options.of(**{"data": digits, "seeds": 1} | given)
-        return make_plan(options, settings(options, load_data(options)), finished)
+        return make_plan(options, prepare(options).settings)
 
     return plan
 
 
 def trial_ids(plan):
-    return {trial.id for trials in plan.missing.values() for trial in trials}
+    return {trial.id for trial in plan.own}
+
+
+def trainings(plan):
+    return {training.id: training for training in trainings_of(plan.own)}
 
 
 @pytest.mark.parametrize(
@@ -35,15 +39,15 @@ def trial_ids(plan):
 )
 def test_equivalent_variants_share_a_training(plan_of, given, counts):
     plan = plan_of(**given)
-    assert list(plan.filters.values()) == [counts]
+    assert plan.count_filters() == counts
     assert len(trial_ids(plan)) == counts[0] + 2
-    assert len(plan.trainings) == counts[1] + 1
+    assert len(trainings(plan)) == counts[1] + 1
 
 
 def test_a_users_model_merges_only_identical_outputs(plan_of):
     listed = ["CNOT(0,1)", "CNOT(0,1) CZ(2,3)", "CNOT(0,1) X(2)", "CNOT(0,1) SWAP(2,3)"]
-    assert list(plan_of(filter=listed, model="cnn").filters.values()) == [(4, 1)]
-    assert list(plan_of(filter=listed, model=lambda *_: None).filters.values()) == [(4, 3)]
+    assert plan_of(filter=listed, model="cnn").count_filters() == (4, 1)
+    assert plan_of(filter=listed, model=lambda *_: None).count_filters() == (4, 3)
 
 
 @pytest.mark.parametrize(
@@ -70,9 +74,9 @@ def test_a_users_model_merges_only_identical_outputs(plan_of):
 def test_a_changed_setting_makes_new_trials_and_trainings(plan_of, change):
     before, after = plan_of(filter="CNOT(0,1)"), plan_of(filter="CNOT(0,1)", **change)
     assert not trial_ids(before) & trial_ids(after)
-    assert not before.trial_ids.keys() & after.trial_ids.keys()
-    shared = before.trainings.keys() & after.trainings.keys()
-    assert all(after.missing[key][0].filter.kind == "control" for key in shared)
+    assert not before.ids_by_setting().keys() & after.ids_by_setting().keys()
+    shared = trainings(before).keys() & trainings(after).keys()
+    assert all(t.filter.kind == "control" for t in after.own if t.training.id in shared)
 
 
 def test_one_changed_pixel_makes_new_trials(plan_of, digits):
@@ -89,7 +93,7 @@ def test_where_it_runs_changes_no_id(plan_of, digits_file):
 def test_a_filter_keeps_its_view_but_for_the_options_given(plan_of):
     own = filters.parse("CNOT(0,8)", kernel=3, encoding="rx")
     plan = plan_of(filter=own, shots=[0, 5])
-    views = {t.filter.view for trials in plan.missing.values() for t in trials}
+    views = {t.filter.view for t in plan.own}
     assert views == {filters.View.of(kernel=3, encoding="rx", shots=shots) for shots in (0, 5)}
 
 
@@ -100,14 +104,12 @@ def test_a_filter_keeps_its_view_but_for_the_options_given(plan_of):
 def test_shards_divide_the_trainings(plan_of, count, given):
     whole = plan_of(**given)
     shards = [plan_of(**given, shard=(index, count)) for index in range(count)]
-    assert Counter(key for shard in shards for key in shard.trainings) == Counter(
-        list(whole.trainings)
+    assert Counter(key for shard in shards for key in trainings(shard)) == Counter(
+        list(trainings(whole))
     )
     assert set().union(*map(trial_ids, shards)) == trial_ids(whole)
-    sizes = [len(shard.trainings) for shard in shards]
+    sizes = [len(trainings(shard)) for shard in shards]
     assert max(sizes) - min(sizes) <= 4
-    done = set(sorted(trial_ids(whole))[::2])
-    assert trial_ids(plan_of(done, **given, shard=(1, count))) == trial_ids(shards[1]) - done
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -116,10 +118,10 @@ def test_cohorts_hold_each_training_once_within_memory(plan_of, seed):
     space = [{}, {"gates": "CNOT,CRY[1]", "sample": 90}, {"space": "random:20"}][seed % 3]
     plan = plan_of(seeds=int(random.integers(1, 4)), **space)
     capacity = cohorts.Capacity(int(random.integers(1, 17)), "cpu", int(10 ** random.uniform(6, 8)))
-    started = dict.fromkeys(list(plan.trainings)[::5], 4)
-    jobs = cohorts.pack(plan.trainings.values(), 30, started, capacity)
-    assert Counter(t.id for job in jobs for t in job.trainings) == Counter(list(plan.trainings))
-    assert len(jobs) >= min(capacity.workers, len(plan.trainings)) * 0.7
+    started = dict.fromkeys(list(trainings(plan))[::5], 4)
+    jobs = cohorts.pack(trainings(plan).values(), 30, started, capacity)
+    assert Counter(t.id for job in jobs for t in job.trainings) == Counter(list(trainings(plan)))
+    assert len(jobs) >= min(capacity.workers, len(trainings(plan))) * 0.7
     for job in jobs:
         assert {(t.split.seed, started.get(t.id, 0)) for t in job.trainings} == {
             (job.trainings[0].split.seed, job.start)
@@ -130,7 +132,7 @@ def test_cohorts_hold_each_training_once_within_memory(plan_of, seed):
 @pytest.mark.parametrize(("batch_size", "epochs"), [(128, []), (1, [5, 15])])
 def test_rungs_are_counted_in_steps(digits, batch_size, epochs):
     options = Options.of(data=digits, batch_size=batch_size)
-    (setting,) = settings(options, load_data(options))
+    (setting,) = prepare(options).settings
     assert halving.rungs(setting) == epochs
 
 

@@ -7,9 +7,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from sweep.spec.jobs import Job, State
-from sweep.storage import checkpoints, partfile, schema
+from sweep.storage import checkpoints, part_files, schema
 from sweep.storage.checkpoints import Checkpoints
-from sweep.storage.parts import Parts
+from sweep.storage.tables import StoredTable
 
 needs_memory = pytest.mark.skipif(
     psutil.virtual_memory().available < 8e9, reason="needs 8 GB of memory"
@@ -42,7 +42,7 @@ def test_more_than_a_parquet_page_holds_is_stored(tmp_path):
 
     weights = pa.chunked_array([pa.array([bytes(2**26)], pa.large_binary())] * 33).combine_chunks()
     keys = [*map(str, range(33))]
-    trainings = Parts(tmp_path / "trainings", schema.TRAININGS)
+    trainings = StoredTable(tmp_path / "trainings", schema.TRAININGS)
     trainings.append(pa.table({"training_id": keys, "split_id": keys, "weights": weights}))
     assert trainings.keys() == set(keys)
 
@@ -54,7 +54,7 @@ def test_only_damage_moves_a_checkpoint(tmp_path, monkeypatch, damage_column):
     state = State(2, bytes(range(256)))
     Checkpoints(tmp_path).save({"a": state})
     with monkeypatch.context() as patch:
-        patch.setattr(partfile, "_PAUSES_S", (0, 0))
+        patch.setattr(part_files, "_PAUSES_S", (0, 0))
         patch.setattr(pq, "ParquetFile", stale)
         assert resumed(tmp_path, "a") == ()
     assert resumed(tmp_path, "a") == (state,)

@@ -9,7 +9,7 @@ import pytest
 import sweep
 from faults.trial import check_same_rows, rows
 from sweep.options import arguments
-from sweep.spec.classifiers import Classifier
+from sweep.training.classifiers import classifier_of
 
 SHAPE = (3, 3, 4)
 
@@ -85,7 +85,7 @@ EDITS = {
 @pytest.mark.parametrize("edit", EDITS)
 def test_an_edit_makes_a_new_model_and_a_move_or_comment_does_not(tmp_path, edit):
     def made(folder, number, **more):
-        return Classifier.of(write(folder, number, **EDITS[edit] | more)).id_for(SHAPE, 3)
+        return classifier_of(write(folder, number, **EDITS[edit] | more)).id_for(SHAPE, 3)
 
     first = made(tmp_path, 1)
     comment = f"# A comment.\nunused = 5\n{EDITS[edit].get('start', '')}"
@@ -103,9 +103,9 @@ def test_a_model_from_python_keeps_its_id_however_often_it_was_built(keras, wire
         images = keras.Input(shape)
         return keras.Model(images, head(images) + head(-images)) if wired else head
 
-    first = Classifier.of(build).id_for(SHAPE, 3)
+    first = classifier_of(build).id_for(SHAPE, 3)
     keras.backend.clear_session()
-    assert Classifier.of(build).id_for(SHAPE, 3) == first != "fails"
+    assert classifier_of(build).id_for(SHAPE, 3) == first != "fails"
 
 
 def test_a_model_that_no_seed_decides_is_refused(quick, tmp_path):
@@ -162,8 +162,8 @@ def test_an_edit_for_one_number_of_channels_alone_is_a_new_line(quick, tmp_path)
 def test_the_size_of_a_built_in_model_is_what_keras_counts(name):
     from sweep.training import models
 
-    with models.built(Classifier.of(name), (5, 7, 3), 4, 0) as model:
-        assert Classifier.of(name).size((5, 7, 3), 4).weights == model.count_params()
+    with models.built(classifier_of(name), (5, 7, 3), 4, 0) as model:
+        assert classifier_of(name).size((5, 7, 3), 4).weights == model.count_params()
 
 
 @pytest.mark.parametrize(

@@ -11,25 +11,28 @@ import pytest
 from sklearn import metrics
 
 import filters
+from sweep.commands.preparing import prepare
 from sweep.options import Options
-from sweep.planning.settings import load_data, settings
-from sweep.planning.trials import make_plan
-from sweep.spec.jobs import Ended, Job, Saved, in_order, unpack
+from sweep.planning.trials import make_plan, trainings_of
+from sweep.spec.arrays import in_order
+from sweep.spec.jobs import Ended, Job, Saved
 from sweep.spec.metrics import scores
+from sweep.storage.rows import finished_columns, score_columns
 from sweep.training import backend, trainer
 from sweep.training.margin import find_margin
-from sweep.training.start import first_weights, image_order
+from sweep.training.seeds import first_weights, image_order
 from sweep.training.trainer import Trainer
 
 CIRCUITS = ["CNOT(0,3) CNOT(1,2)", "CNOT(0,3)", "X(1) CRY[0.7](2,0) SWAP(1,3)"]
 PLENTY = 1 << 30
+BOTH = pytest.mark.both_backends
 
 
 def planned(digits, **given):
     usual = {"filter": CIRCUITS, "epochs": 3, "seeds": 1, "batch_size": 32, "learning_rate": 0.01}
     options = Options.of(data=digits, **usual | given)
-    datasets = load_data(options)
-    return datasets[0], make_plan(options, settings(options, datasets), ())
+    (dataset,), settings, _ = prepare(options)
+    return dataset, make_plan(options, settings)
 
 
 def events(dataset, job):
@@ -40,29 +43,34 @@ def outcomes(dataset, trainings, **changes):
     job = replace(Job(tuple(trainings), trainings[0].recipe.epochs, PLENTY), **changes)
     ended = events(dataset, job)[-1]
     assert isinstance(ended, Ended) and not ended.diverged
-    return {outcome.training_id: outcome for outcome in ended.outcomes}
+    return {outcome.training: outcome for outcome in ended.outcomes}
 
 
 def weights(outcome):
-    return in_order("weights", unpack(outcome.stored["weights"]))
+    return in_order("weights", outcome.finished.weights)
+
+
+def columns_of(outcome):
+    return score_columns(outcome) | finished_columns(outcome.finished)
 
 
 def assert_same(found, expected, atol=2e-5):
     for ours, theirs in zip(weights(found), weights(expected), strict=True):
         np.testing.assert_allclose(ours, theirs, atol=atol)
     for name in ("train_loss_curve", "val_loss_curve", "test_loss"):
-        np.testing.assert_allclose(found.columns[name], expected.columns[name], atol=atol)
+        np.testing.assert_allclose(columns_of(found)[name], columns_of(expected)[name], atol=atol)
 
 
 @pytest.mark.parametrize(
-    ("model", "hidden", "center"), [("dense", (), False), ("mlp:12,7", (12, 7), True)]
+    ("model", "hidden", "center"),
+    [("dense", (), False), pytest.param("mlp:12,7", (12, 7), True, marks=BOTH)],
 )
 def test_a_cohort_equals_keras_fit(digits, keras, model, hidden, center):
     dataset, plan = planned(digits, model=model, center=center)
-    found = outcomes(dataset, list(plan.trainings.values()))
+    found = outcomes(dataset, trainings_of(plan.trials))
     assert len(found) == 5
-    for key, training in plan.trainings.items():
-        f, split = plan.missing[key][0].filter, training.split
+    for trial in plan.trials:
+        key, f, split = trial.training.id, trial.filter, trial.training.split
         assert len(split.train) % 32, "the last batch must be short"
         canonical = np.argsort([channel.key for channel in f.channels])
         x = (filters.simulate(f, dataset.images) * f.signs)[..., canonical].astype(np.float32)
@@ -74,7 +82,7 @@ def test_a_cohort_equals_keras_fit(digits, keras, model, hidden, center):
         oracle.set_weights(first_weights(0, (x[0].size, *hidden, 10)))
         loss = keras.losses.SparseCategoricalCrossentropy(from_logits=True)
         oracle.compile(keras.optimizers.Adam(0.01), loss, metrics=["accuracy"])
-        columns = found[key].columns
+        columns = columns_of(found[key])
         for epoch in range(3):
             rows = split.train[image_order(0, epoch, len(split.train))]
             held_out = x[split.val], y[split.val]
@@ -92,27 +100,17 @@ def test_a_cohort_equals_keras_fit(digits, keras, model, hidden, center):
 
 def test_it_also_does_on_the_other_back_end():
     other = "jax" if backend.name() == "tensorflow" else "tensorflow"
-    tests = "(a_cohort_equals and mlp) or continues or (margin and whole)"
-    command = [
-        sys.executable,
-        "-m",
-        "pytest",
-        "-q",
-        "-p",
-        "no:cacheprovider",
-        __file__,
-        "-k",
-        tests,
-    ]
+    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", __file__]
+    command += ["-m", "both_backends"]
     done = subprocess.run(
         command, env=os.environ | {"KERAS_BACKEND": other}, capture_output=True, text=True
     )
-    assert done.returncode == 0, done.stdout
+    assert done.returncode == 0 and " passed" in done.stdout, done.stdout
 
 
 def test_a_result_does_not_depend_on_its_cohort(digits):
     dataset, plan = planned(digits)
-    trainings = list(plan.trainings.values())
+    trainings = trainings_of(plan.trials)
     together = outcomes(dataset, trainings)
     apart = outcomes(dataset, trainings[:1]) | outcomes(dataset, trainings[:0:-1])
     for key in together:
@@ -121,18 +119,18 @@ def test_a_result_does_not_depend_on_its_cohort(digits):
 
 def test_filtering_in_chunks_equals_holding_everything(digits):
     dataset, plan = planned(digits, center=True)
-    trainings = list(plan.trainings.values())
+    trainings = trainings_of(plan.trials)
     whole, chunked = outcomes(dataset, trainings), outcomes(dataset, trainings, bank_bytes=250_000)
     for key in whole:
         assert_same(chunked[key], whole[key], atol=2e-4)
 
 
-@pytest.mark.parametrize("case", ["whole", "in chunks"])
+@pytest.mark.parametrize("case", [pytest.param("whole", marks=BOTH), "in chunks"])
 def test_a_margin_changes_nothing(digits, monkeypatch, case):
     framed = np.pad(digits[0], [(0, 0), (4, 4), (4, 4)])
     framed[::25] |= np.random.default_rng(0).integers(99, size=(20, 18, 18), dtype=np.uint8)
     dataset, plan = planned((framed, digits[1]), center=True, model="mlp:8", batch_size=64)
-    trainings = list(plan.trainings.values())
+    trainings = trainings_of(plan.trials)
     plain = outcomes(dataset, trainings)
     found = []
 
@@ -155,23 +153,24 @@ def with_dropout(shape, classes):
     return keras.Sequential([keras.Input(shape), *layers, keras.layers.Dense(classes, "softmax")])
 
 
+@BOTH
 @pytest.mark.parametrize("model", ["mlp:5", with_dropout])
 def test_a_checkpoint_continues_to_the_same_result(digits, model):
     dataset, plan = planned(digits, model=model)
-    trainings = list(plan.trainings.values())[: 3 if model == "mlp:5" else 1]
+    trainings = trainings_of(plan.trials)[: 3 if model == "mlp:5" else 1]
     *earlier, ended = events(dataset, Job(tuple(trainings), 3, PLENTY, checkpoint_s=0))
     states = next(event for event in earlier if isinstance(event, Saved)).states
     assert {state.epoch for state in states.values()} == {1}
     resumed = outcomes(dataset, trainings, start=1, states=tuple(states.values()))
     for outcome in ended.outcomes:
-        assert_same(resumed[outcome.training_id], outcome, atol=1e-7)
+        assert_same(resumed[outcome.training], outcome, atol=1e-7)
 
 
 def test_a_member_that_diverges_leaves_the_others_alone(digits, monkeypatch):
     dataset, plan = planned(digits)
-    trainings = list(plan.trainings.values())
+    trainings = trainings_of(plan.trials)
     clean = outcomes(dataset, trainings)
-    (raw,) = [t for t in trainings if plan.missing[t.id][0].filter.text == "raw"]
+    (raw,) = [t.training for t in plan.trials if t.filter.text == "raw"]
     evaluate = filters.evaluate
 
     def poisoned(channels, images, *rest):
@@ -181,7 +180,7 @@ def test_a_member_that_diverges_leaves_the_others_alone(digits, monkeypatch):
     ended = events(dataset, Job(tuple(trainings), 3, PLENTY))[-1]
     assert ended.diverged == [raw.id] and len(ended.outcomes) == 4
     for outcome in ended.outcomes:
-        assert_same(outcome, clean[outcome.training_id])
+        assert_same(outcome, clean[outcome.training])
 
 
 def test_first_weights_are_glorot_uniform(keras):

@@ -15,12 +15,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-import filters
 import sweep
-from sweep.options import Options
-from sweep.storage import partfile, schema
+from sweep.storage import part_files
 from sweep.storage.folder import Folder
-from sweep.storage.parts import Parts
+from sweep.storage.tables import StoredTable
 
 SCHEMA = pa.schema({"trial_id": pa.string(), "value": pa.int64(), "noise": pa.string()})
 
@@ -35,12 +33,12 @@ def by_pandas(path):
 
 
 def by_qpf(path):
-    return sorted(map(int, Parts(path, SCHEMA).read()["trial_id"].to_pylist()))
+    return sorted(map(int, StoredTable(path, SCHEMA).read()["trial_id"].to_pylist()))
 
 
 def race(path, batches_of):
     def write(writer):
-        own = Parts(path, SCHEMA)
+        own = StoredTable(path, SCHEMA)
         for keys in batches_of(writer):
             own.append(table(keys, writer))
 
@@ -68,7 +66,7 @@ def test_slow_renames_with_no_links_or_locks_lose_nothing(tmp_path, monkeypatch)
 
 def test_a_reader_and_a_mirror_during_a_thousand_flushes(tmp_path):
     source, mirror = tmp_path / "t", tmp_path / "mirror"
-    own = Parts(source, SCHEMA)
+    own = StoredTable(source, SCHEMA)
     own.append(table([0]))
     mirror.mkdir()
     with ThreadPoolExecutor(1) as thread:
@@ -87,21 +85,21 @@ def test_a_reader_and_a_mirror_during_a_thousand_flushes(tmp_path):
 
 
 def test_tables_copied_into_one_lose_nothing_and_the_oldest_row_wins(tmp_path):
-    Parts(tmp_path / "a", SCHEMA).append(table([1, 2], value=1))
-    Parts(tmp_path / "b", SCHEMA).append(table([2, 3], value=2))
+    StoredTable(tmp_path / "a", SCHEMA).append(table([1, 2], value=1))
+    StoredTable(tmp_path / "b", SCHEMA).append(table([2, 3], value=2))
     shutil.copytree(tmp_path / "b", tmp_path / "a", dirs_exist_ok=True)
-    joined = Parts(tmp_path / "a", SCHEMA)
+    joined = StoredTable(tmp_path / "a", SCHEMA)
     assert joined.read()["value"].to_pylist() == [1, 1, 2]
     assert joined.read(["trial_id"], value=[2])["trial_id"].to_pylist() == ["3"]
 
 
 def test_a_change_to_any_byte_is_damage(tmp_path):
-    Parts(tmp_path / "t", SCHEMA).append(table(range(5)))
+    StoredTable(tmp_path / "t", SCHEMA).append(table(range(5)))
     (path,) = (tmp_path / "t").iterdir()
     whole = path.read_bytes()
     for place in range(0, len(whole), 3):
         path.write_bytes(whole[:place] + bytes([whole[place] ^ 1]) + whole[place + 1 :])
-        assert Parts(tmp_path / "t", SCHEMA).check() == [path]
+        assert StoredTable(tmp_path / "t", SCHEMA).check() == [path]
     for length in range(0, len(whole), 97):
         path.write_bytes(whole[:length])
         assert by_qpf(tmp_path / "t") == []
@@ -113,7 +111,7 @@ def test_a_part_of_format_1_is_checked_in_every_column(tmp_path, damage_column):
     for name in SCHEMA.names:
         pq.write_table(table(range(5)), path, write_page_checksum=True)
         damage_column(path, name)
-        assert Parts(tmp_path / "t", SCHEMA).check() == [path]
+        assert StoredTable(tmp_path / "t", SCHEMA).check() == [path]
 
 
 @pytest.mark.parametrize("number", [errno.EIO, errno.ESTALE, errno.EACCES])
@@ -128,7 +126,7 @@ def test_a_read_error_is_not_damage(tmp_path, monkeypatch, number):
         return opening(*arguments, **keywords)
 
     monkeypatch.setattr(pq, "ParquetFile", unsteady)
-    monkeypatch.setattr(partfile, "_PAUSES_S", (0, 0))
+    monkeypatch.setattr(part_files, "_PAUSES_S", (0, 0))
     assert Folder.create(tmp_path).rungs.keys() == {"a"}
     failures[0] = 99
     with pytest.raises(sweep.InputError, match=f"Cannot read .*{os.strerror(number)}"):
@@ -139,7 +137,7 @@ def test_a_read_error_is_not_damage(tmp_path, monkeypatch, number):
 
 
 def test_a_column_that_a_part_lacks_reads_as_its_default(tmp_path):
-    own = Parts(tmp_path / "t", SCHEMA)
+    own = StoredTable(tmp_path / "t", SCHEMA)
     own.append(table([1]).select(["trial_id"]))
     own.append(table([2], value=5).append_column("from_a_later_release", [[0]]))
     assert own.read(["value", "noise"]).to_pydict() == {
@@ -147,12 +145,6 @@ def test_a_column_that_a_part_lacks_reads_as_its_default(tmp_path):
         "noise": ["none", "some"],
     }
     assert own.read(["trial_id"], noise=["none"])["trial_id"].to_pylist() == ["1"]
-
-
-def test_the_columns_defaults_are_those_of_the_options():
-    usual = Options().model_dump() | filters.View.of().settings() | {"protocol": "", "classes": ""}
-    assert {name: usual[name] for name in schema.DEFAULTS} == schema.DEFAULTS
-    assert set(schema.SETTINGS.names) <= schema.DEFAULTS.keys()
 
 
 def test_a_newer_format_is_refused_and_untouched(tmp_path):

@@ -20,7 +20,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from filters.evaluation.images import usable_cpus
-from sweep.storage import files, partfile
+from sweep.storage import files, part_files
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +36,7 @@ class _Part:
     """The columns that are in memory: all of a small part, and the key of a large one."""
 
 
-class Parts:
+class StoredTable:
     """The first column of `schema` is the key."""
 
     def __init__(self, path: Path, schema: pa.Schema) -> None:
@@ -57,7 +57,7 @@ class Parts:
         """The rows whose named columns hold one of the `wanted` values, oldest first."""
         while True:
             # Another job has renamed a part or set it aside, or it was damaged just now.
-            with contextlib.suppress(FileNotFoundError, partfile.Damaged):
+            with contextlib.suppress(FileNotFoundError, part_files.Damaged):
                 return self._read(list(columns or self.schema.names), wanted)
 
     def keys(self) -> set[str]:
@@ -67,13 +67,14 @@ class Parts:
             self._counted.add(name)
         return self._keys
 
-    def append(self, table: pa.Table) -> None:
+    def append(self, rows: pa.Table | list[dict[str, Any]]) -> None:
         """Store those of the rows whose keys are new."""
         root = self.path.parent
+        table = pa.Table.from_pylist(rows, self.schema) if isinstance(rows, list) else rows
         while len(table := self._new_rows(table)):
             # The same sweep may be running twice. Without the lock, other programs that read the
             # parts could then see a row twice.
-            staging = partfile.staged(root, table, compression="zstd")
+            staging = part_files.staged(root, table, compression="zstd")
             with staging as (staged, name), files.locked_if_possible(root):
                 if len(self._new_rows(table)) == len(table):
                     files.replace(staged, self.path / name)
@@ -114,8 +115,8 @@ class Parts:
         if part.held.num_columns == len(self.schema) or names == [self._key]:
             return part.held.select(names)
         try:
-            return partfile.read(part.path, self.schema, names)
-        except partfile.Damaged:
+            return part_files.read(part.path, self.schema, names)
+        except part_files.Damaged:
             self._note_damage(part.path)
             raise
 
@@ -138,7 +139,7 @@ class Parts:
         except FileNotFoundError:
             return []
         except OSError as error:
-            raise partfile.Unreadable(f"Cannot read {self.path}: {error.strerror}.") from error
+            raise part_files.Unreadable(f"Cannot read {self.path}: {error.strerror}.") from error
         parts = {name for name in names if name.startswith("part-") and name.endswith(".parquet")}
         self._damaged = {path for path in self._damaged if path.name in parts}
         return sorted(parts - {path.name for path in self._damaged})
@@ -147,15 +148,15 @@ class Parts:
         """Returns None for a part that is damaged or has just gone."""
         path = self.path / name
         try:
-            small = partfile.length(path) < _SMALL_PART_BYTES
+            small = part_files.length(path) < _SMALL_PART_BYTES
             small &= self._held_bytes < _MOST_HELD_BYTES
             names = self.schema.names if small else [self._key]
-            held = partfile.read(path, self.schema, names, check=True)
+            held = part_files.read(path, self.schema, names, check=True)
         except FileNotFoundError:
             if path.is_symlink():
-                raise partfile.Unreadable(f"{path} is a link to a missing file.") from None
+                raise part_files.Unreadable(f"{path} is a link to a missing file.") from None
             return None
-        except partfile.Damaged:
+        except part_files.Damaged:
             self._note_damage(path)
             return None
         self._held_bytes += held.get_total_buffer_size() * small

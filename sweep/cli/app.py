@@ -1,8 +1,5 @@
 """The commands. Each imports what it needs when it runs, so that the others start quickly."""
 
-import atexit
-import gc
-import io
 import os
 import shlex
 import sys
@@ -13,19 +10,16 @@ import typer
 from typer import Argument, Option
 
 import sweep
-from filters.errors import InputError
-from sweep.cli.flags import EachFlagOnce, with_options
-from sweep.execution import stopping as messages
-from sweep.execution.errors import RayFailed
-from sweep.options import VIEW, Options, flags
+from sweep.cli import signals
+from sweep.cli.flags import EachFlagOnce, with_flags
+from sweep.execution.stopping import Stopped
+from sweep.options import Options
+from sweep.spec.declarations import ReadingOptions, ViewOptions, declared
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 command = app.command(cls=EachFlagOnce)
 
 _LEADERS = 10
-_VIEW = [name for name, flag in flags().items() if flag.group == VIEW]
-_READING = ["data", "resize", "range", "group_column", "test_size", "memory"]
-_READING += ["labels", "label_column", "keep_duplicates"]
 
 Spec = Annotated[Path | None, Argument(metavar="[SPEC.toml]", help="Options. Flags override it.")]
 Dir = Annotated[Path, Argument(metavar="DIR", help="A results folder.")]
@@ -35,21 +29,6 @@ Metric = Annotated[
     str | None, Option(help="accuracy, balanced_accuracy or macro_f1. Default: the sweep's")
 ]
 Model = Annotated[str | None, Option(metavar="FILE.py:FUNCTION", help="The sweep's own model.")]
-
-
-def run_command() -> None:
-    # Imports make millions of lasting objects. Searching them for garbage, as they are made and
-    # again at exit, would take a fifth of a short command's time.
-    gc.set_threshold(200_000)
-    atexit.register(gc.freeze)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
-    try:
-        with messages.speaking():
-            app(prog_name="qpf")
-    except (InputError, RayFailed) as error:
-        print(f"Error: {error}", file=sys.stderr)
-        sys.exit(3 if isinstance(error, RayFailed) else 2)
 
 
 def _version(wanted: bool) -> None:
@@ -68,48 +47,42 @@ def _qpf(
 
 
 @command
-@with_options()
+@with_flags()
 def run(spec: Spec = None, **given: Any) -> None:
     """Run what is missing and print the leaders. The same command again resumes."""
     options = Options.of(spec, **given)
-    from sweep.commands import run as running
+    from sweep.commands.run import run_options
     from sweep.execution import launch
 
     try:
-        ran = running.run(options)
-    except messages.Stopped as stop:
+        with signals.raising_stopped():
+            summary = run_options(options)
+    except Stopped as stop:
         if launch.stuck():
-            # The rows are stored, and the janitor clears Ray away.
+            # The rows are stored, and the cleanup process clears Ray away.
             os._exit(128 + stop.number)
         raise typer.Exit(128 + stop.number) from None
-    from sweep.report import formats as ranking
+    from sweep.report.formats import render
 
-    out = ran.folder.path
-    if len(ran.folder.results.read(["trial_id"], setting_id=ran.setting_ids)):
-        print(
-            ranking.render(
-                ran.folder, metric=options.metric, top=_LEADERS, settings=ran.setting_ids
-            )
-        )
-    quoted = shlex.quote(str(out))
-    print(f"\nResults are in {out / 'results'}. Next: qpf rank {quoted}, qpf report {quoted}")
-    if ran.failed:
-        print(f"{ran.failed:,} trials failed. See: qpf status {quoted}", file=sys.stderr)
+    folder, ids = summary.folder, [setting.id for setting in summary.settings]
+    if len(folder.results.read(["trial_id"], setting_id=ids)):
+        print(render(folder, metric=options.metric, top=_LEADERS, settings=ids))
+    out = shlex.quote(str(folder.path))
+    print(f"\nResults are in {folder.results.path}. Next: qpf rank {out}, qpf report {out}")
+    if failed := summary.failures.total():
+        print(f"{failed:,} trials failed. See: qpf status {out}", file=sys.stderr)
         raise typer.Exit(1)
 
 
 @command
-@with_options()
+@with_flags()
 def plan(spec: Spec = None, **given: Any) -> None:
     """Count the variants, distinct filters and trials left, and estimate memory and time."""
-    options = Options.of(spec, **given)
-    from sweep.commands.plan import estimate
-
-    print(estimate(options))
+    print(sweep.plan(spec, **given))
 
 
 @command
-@with_options()
+@with_flags()
 def submit(
     shards: Annotated[int, Option(min=1, max=100_000, help="Tasks in the job array.")],
     rest: Annotated[
@@ -122,9 +95,9 @@ def submit(
     sbatch = list(rest or ())
     spec = sbatch.pop(0) if sbatch and not sbatch[0].startswith("-") else None
     options = Options.of(spec, **given)
-    from sweep.execution import slurm
+    from sweep.commands.submit import submit
 
-    print(slurm.submit(options, shards, sbatch, dry_run))
+    print(submit(options, shards, sbatch, dry_run))
 
 
 @command
@@ -162,27 +135,27 @@ def report(
 
 
 @command
-@with_options(_VIEW)
+@with_flags(declared(ViewOptions))
 def explain(text: Text, **given: Any) -> None:
     """Draw a circuit, and give each channel's formula and the shortest equivalent circuit."""
     import filters
-    from sweep.planning.variants import sources
+    from sweep.planning.variants import by_view
 
-    views = sources(Options.of(**given))
+    views = by_view(Options.of(**given))
     print("\n\n".join(str(filters.explain(filters.parse(text, **v.settings()))) for v in views))
 
 
 @command
-@with_options([*_VIEW, *_READING])
+@with_flags([*declared(ViewOptions, ReadingOptions), "test_size", "memory"])
 def apply(
     text: Text,
     out: Annotated[Path, Option(metavar="FILE.npz", help="Where to write.")],
     **given: Any,
 ) -> None:
     """Write filtered images as x_train, y_train, x_test and y_test."""
-    from sweep.commands import apply as applying
+    from sweep.commands.apply import apply
 
-    print(applying.apply(text, Options.of(**given), out))
+    print(apply(text, Options.of(**given), out))
 
 
 @command

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sweep.spec.jobs import Floats, Indexes
+from sweep.spec.arrays import Floats, Indexes
 
 
 def first_weights(seed: int, sizes: Sequence[int]) -> list[Floats]:

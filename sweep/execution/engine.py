@@ -1,0 +1,95 @@
+"""The engine: it brings given trials to a given epoch, and returns their rows.
+
+It knows nothing of how the trials were chosen, and can be called any number of times. Whatever is
+stored already is not trained again.
+"""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+
+import pyarrow as pa
+
+from sweep.execution.collector import Collector
+from sweep.execution.launch import Launcher
+from sweep.execution.progress import Progress
+from sweep.execution.scheduler import Scheduler
+from sweep.planning import cohorts
+from sweep.planning.trials import trainings_of
+from sweep.spec.trials import Training, Trial
+from sweep.storage import rows
+from sweep.storage.folder import Folder
+
+
+class Engine:
+    def __init__(
+        self, folder: Folder, launcher: Launcher, progress: Progress, checkpoint_every: float
+    ) -> None:
+        self._folder, self._launcher, self._progress = folder, launcher, progress
+        self._collector = Collector(folder, checkpoint_every)
+        self._collector.finished.update(folder.finished().to_pylist())
+        # A run that was killed can have stored a classifier and not yet deleted its checkpoint.
+        if self._collector.checkpoints.epochs(math.inf):
+            self.discard_checkpoints(folder.finished("training_id").unique().to_pylist())
+
+    @property
+    def finished(self) -> set[str]:
+        """The ids of the trials that have their row."""
+        return self._collector.finished
+
+    @property
+    def failed(self) -> Mapping[str, str]:
+        """The cause, for each trial that has failed since the engine was made."""
+        return self._collector.failed
+
+    def prepare(self, trials: Iterable[Trial]) -> list[Trial]:
+        """Give rows to the trials that need no training, and return the others.
+
+        A caller that will run trials in several rounds names them all here first, so that the
+        workers and the progress bar are sized for them.
+        """
+        left = [t for t in trials if t.id not in self.finished and t.id not in self.failed]
+        self._collector.expect(left)
+        left = [trial for trial in left if trial.id not in self.finished]
+        if trainings := trainings_of(left):
+            self._progress.expect(trainings)
+            self._launcher.start(len(trainings), cohorts.least_bytes(trainings))
+        return left
+
+    def run(
+        self, trials: Sequence[Trial], until: int | None = None, columns: Sequence[str] = ()
+    ) -> pa.Table:
+        """Train up to the epoch `until`, or to the end. Returns `trial_id` and `columns`.
+
+        Before the last epoch there are only validation scores. A trial that fails has no row, nor
+        has one that finished earlier without stopping at `until`.
+        """
+        trainings = trainings_of(self.prepare(trials))
+        if until is None:
+            self._train(trainings, None)
+            return self._folder.results.read(
+                ["trial_id", *columns], trial_id=[t.id for t in trials]
+            )
+        rungs = self._folder.rungs
+        self._train([t for t in trainings if rows.rung_id(t.id, until) not in rungs.keys()], until)  # noqa: SIM118
+        ids = [(t.id, rows.rung_id(t.training.id, until)) for t in trials]
+        asked = pa.table(list(map(list, zip(*ids, strict=True))), names=["trial_id", "rung_id"])
+        return asked.join(rungs.read(["rung_id", *columns]), "rung_id", join_type="inner")
+
+    def stop(self, trials: Sequence[Trial], epoch: int, scores: Mapping[str, float]) -> None:
+        """Record that unfinished trials will not go on, with their validation `scores` by id."""
+        self._folder.stopped.append(
+            [rows.naming_columns(t) | {"epochs": epoch, "val_score": scores[t.id]} for t in trials]
+        )
+        for training in trainings_of(trials):
+            self._progress.skip(training.id, training.recipe.epochs)
+
+    def discard_checkpoints(self, trainings: Iterable[str]) -> None:
+        self._collector.checkpoints.drop(trainings)
+
+    def _train(self, trainings: list[Training], until: int | None) -> None:
+        if trainings:
+            try:
+                scheduler = Scheduler(self._launcher.pool(), self._collector, self._progress)
+                scheduler.train(trainings, until)
+            finally:
+                self._collector.flush()

@@ -1,0 +1,41 @@
+"""Options as plain values and as command-line arguments, for records and job scripts."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import ByteSize
+
+from sweep.spec.checks import as_list
+
+FROM_PYTHON = " from Python>"
+"""Ends the stand-in for an object that has no text, such as `<arrays from Python>`."""
+
+
+def plain(name: str, value: Any) -> Any:
+    """Return the value of the option `name` in a form that JSON and a flag can hold."""
+    if isinstance(value, list):
+        return [plain(name, item) for item in value]
+    if name == "data" and not isinstance(value, str | os.PathLike):
+        return f"<arrays{FROM_PYTHON}"
+    if isinstance(value, tuple):
+        return {"shard": "/", "per_class": ",", "range": ","}.get(name, "x").join(map(str, value))
+    if isinstance(value, str | int | float):
+        return int(value) if isinstance(value, ByteSize) else value
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    return getattr(value, "text", None) or f"<{getattr(value, '__name__', 'object')}{FROM_PYTHON}"
+
+
+def flag_name(option: str) -> str:
+    return "--" + option.replace("_", "-")
+
+
+def arguments(values: Mapping[str, Any]) -> list[str]:
+    """Return plain option values as command-line arguments."""
+    words = []
+    for name, value in values.items():
+        for item in as_list(value):
+            if item is not False:
+                words += [flag_name(name)] if item is True else [flag_name(name), str(item)]
+    return words

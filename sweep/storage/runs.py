@@ -1,0 +1,93 @@
+"""The record of what each run asked for, which every command that reads results goes by."""
+
+import datetime
+import json
+import shlex
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+import sweep
+from sweep.options import Options, anchored, arguments
+from sweep.spec.ids import digest
+from sweep.spec.images import Dataset
+from sweep.spec.trials import Setting
+from sweep.storage.folder import Folder
+
+_SAMPLE_CLASSES = 6
+
+
+def record(
+    folder: Folder, options: Options, settings: list[Setting], trial_ids: Mapping[str, Any]
+) -> None:
+    """Store a run, unless it repeats the one before. `trial_ids` holds each setting's trials."""
+    folder.datasets.append([_dataset_row(one) for one in {setting.dataset for setting in settings}])
+    shared = {
+        "sweep_id": _sweep_id(options, settings),
+        "metric": options.metric,
+        "options": json.dumps(anchored(options.repeatable(), Path.cwd())),
+        "command": shlex.join(["qpf", "run", *arguments(options.repeatable())]),
+    }
+    rows = [
+        {
+            "setting_id": s.id,
+            "data_id": s.dataset.digest,
+            "title": s.title,
+            "scale": s.dataset.scale,
+        }
+        | shared
+        | {"trial_ids": trial_ids[s.id]}
+        for s in settings
+    ]
+    plans = pa.Table.from_pylist(rows, folder.plans.schema).select(list(rows[0]))
+    created = datetime.datetime.now(datetime.UTC)
+    if last := pc.max(folder.plans.read(["created"])["created"]).as_py():
+        if folder.plans.read(plans.column_names, created=[last]).equals(plans):
+            return
+        # Clocks differ between machines.
+        created = max(created, last + datetime.timedelta(milliseconds=1))
+    # Shards that start together get the same ids, so their record is stored once.
+    added = ({"plan_id": digest(str(last), *row.values()), **row} for row in plans.to_pylist())
+    folder.plans.append([row | {"created": created} for row in added])
+
+
+def recorded_trials(folder: Folder, options: Options, settings: list[Setting]) -> dict[str, Any]:
+    """Return the ids of each setting's trials as these very options last planned them, or {}."""
+    plans = folder.plans.read(["setting_id", "trial_ids"], sweep_id=[_sweep_id(options, settings)])
+    found = dict(zip(plans["setting_id"].to_pylist(), plans["trial_ids"], strict=True))
+    whole = found.keys() == {setting.id for setting in settings}
+    return {key: ids.values for key, ids in found.items()} if whole else {}
+
+
+def last_recorded(folder: Folder, setting_id: str, column: str) -> Any:
+    """Return a column of the newest record of a setting that has it, or None."""
+    plans = folder.plans.read([column, "created"], setting_id=[setting_id]).sort_by("created")
+    values = plans[column].drop_null()
+    return values[-1].as_py() if len(values) else None
+
+
+def _sweep_id(options: Options, settings: list[Setting]) -> str:
+    asked = tuple((k, str(v)) for k, v in options.repeatable().items() if k != "data")
+    return digest(sweep.__version__, asked, *(setting.id for setting in settings))
+
+
+def _dataset_row(dataset: Dataset) -> dict[str, Any]:
+    training = dataset.order[dataset.given["train"]]
+    labels, starts, counts = np.unique(dataset.labels[training], True, return_counts=True)
+    images = dataset.images[training[starts + counts // 2][:_SAMPLE_CLASSES]]
+    if images.dtype != np.uint8:
+        images = np.rint(images * 255).astype(np.uint8)
+    return {
+        "data_id": dataset.digest,
+        "name": dataset.name,
+        "description": dataset.describe(),
+        "class_names": dataset.class_names,
+        "shape": dataset.images.shape[1:],
+        "scale": dataset.scale,
+        "sample_images": images.tobytes(),
+        "sample_labels": labels[:_SAMPLE_CLASSES],
+    }
