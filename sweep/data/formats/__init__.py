@@ -119,6 +119,6 @@ def _in_files(
     for known in FORMATS:
         files = known.select(paths)
         if known.module == "tables" and lists_pictures and any(map(lists_pictures, files)):
-            continue
+            files = [path for path in files if role_of(path.name) and not lists_pictures(path)]
         if files:
             yield partial(read, known, files)

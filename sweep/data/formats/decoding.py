@@ -1,6 +1,8 @@
 """One picture's pixels, as a viewer would show them on a white page and at their full depth."""
 
 import io
+import os
+from pathlib import Path
 from typing import IO, Any
 
 import imagecodecs
@@ -18,6 +20,7 @@ Picture = str | bytes | Image.Image
 _DECODERS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "PPM", "WEBP")
 # Pillow reports a broken PNG chunk as SyntaxError, and imagecodecs any damage as RuntimeError.
 _DAMAGE = (SyntaxError, RuntimeError, Image.DecompressionBombError)
+_SMALL_FILE_BYTES = 1 << 20
 _MOST_PIXELS = 89_478_485  # Pillow's own limit.
 
 
@@ -71,8 +74,14 @@ def narrowed(values: Array) -> Array:
 def _opened(picture: str | bytes) -> IO[bytes]:
     if isinstance(picture, bytes):
         return io.BytesIO(picture)
-    # With a buffer size given, opening takes fewer system calls.
-    return open(picture, "rb", 1 << 16)  # noqa: PTH123 - a Path costs more than a small picture
+    # Threads take turns at every system call, so a small file is read with as few as can be.
+    descriptor = os.open(picture, os.O_RDONLY)
+    try:
+        size = os.fstat(descriptor).st_size
+        content = os.read(descriptor, min(size, _SMALL_FILE_BYTES))
+    finally:
+        os.close(descriptor)
+    return io.BytesIO(content) if len(content) == size else Path(picture).open("rb")
 
 
 def _read(origin: str, file: IO[bytes], request: Request) -> Array:

@@ -15,7 +15,7 @@ from sweep.data.pixels import shape_text
 from sweep.data.reading import Array, Request
 
 _8_TO_16_BITS = 257
-_PICTURES_A_TASK = 16
+_PICTURES_A_TASK = 64
 # Python's share of the work runs on one core, so more threads gain nothing.
 _MOST_THREADS = 8
 

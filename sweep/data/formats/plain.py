@@ -19,8 +19,8 @@ _JPEG = re.compile(
     rb"\xff[\xc0\xc2]\0.\x08(?P<height>..)(?P<width>..)[\1\3]",
     re.S,
 )
-# Marks of transparency, animation, colour profiles, and the places where a rotation can be.
-_PNG_EXTRAS = (b"tRNS", b"acTL", b"iCCP", b"eXIf", b"exif", b"adobe")
+# Other chunks can hold transparency, animation or a rotation.
+_PLAIN_CHUNKS = {b"IHDR", b"IDAT", b"IEND", b"pHYs", b"gAMA", b"sRGB", b"cHRM", b"tIME"}
 
 
 def shape(header: bytes) -> tuple[int, int] | None:
@@ -32,7 +32,9 @@ def shape(header: bytes) -> tuple[int, int] | None:
 def pixels(data: bytes) -> Array | None:
     """Return the pixels of a file that starts as a plain one, or None if the rest is not plain."""
     if data.startswith(b"\x89"):
-        has_extras = any(mark in data for mark in _PNG_EXTRAS)
-        return None if has_extras else np.asarray(imagecodecs.png_decode(data))
+        at = 8
+        while data[at + 4 : at + 8] in _PLAIN_CHUNKS:
+            at += 12 + int.from_bytes(data[at : at + 4])
+        return np.asarray(imagecodecs.png_decode(data)) if at == len(data) else None
     # A JPEG that is cut short would be filled up with gray, where Pillow refuses it.
     return np.asarray(imagecodecs.jpeg8_decode(data)) if data.endswith(b"\xff\xd9") else None

@@ -144,6 +144,13 @@ def test_a_damaged_table_does_not_cost_its_split_in_silence(tmp_path, lesions):
     assert load(tmp_path).digest == load((lesions[:6], DX[:6])).digest
 
 
+def test_previews_and_their_list_do_not_replace_a_table_of_pixels(tmp_path, lesions, sample):
+    write(tmp_path / "previews.csv", image=IDS, label=DX)
+    pixels = pd.DataFrame(sample[0].reshape(60, -1)).assign(label=sample[1])
+    pixels.to_csv(tmp_path / "train.csv")
+    assert load(tmp_path).digest == load(sample).digest
+
+
 def test_whatever_is_left_out_is_counted(tmp_path, lesions):
     write(tmp_path / "labels.csv", image=[*IDS[2:], "ISIC_9"], label=[*DX[2:], "nv"])
     data = load(tmp_path)

@@ -183,8 +183,8 @@ def test_a_picture_that_is_cut_short_is_refused(tmp_path, draw, name):
 
 
 def test_threads_keep_the_order_and_resize_as_arrays_do(tmp_path, draw):
-    x = draw(f"{at // 30}/{at:02}.png" for at in range(60))
-    expected = load((x, np.arange(60) // 30), resize=(4, 5))
+    x = draw(f"{at // 70}/{at:03}.png" for at in range(140))
+    expected = load((x, np.arange(140) // 70), resize=(4, 5))
     assert np.array_equal(load(tmp_path, resize=(4, 5)).images, expected.images)
 
 
