@@ -99,17 +99,26 @@ class DelimitedTable(Table):
 
     def blocks(self, numbers: Sequence[int], cells: Sequence[int]) -> Iterator[Block]:
         keys = [str(at) for at in range(len(self.names))]
-        types = {keys[at]: pa.float64() for at in numbers} | {keys[at]: pa.string() for at in cells}
         parse = arrow.ParseOptions(delimiter=self._delimiter, newlines_in_values=True)
-        convert = arrow.ConvertOptions(column_types=types, include_columns=types, null_values=[])
+        # Whole numbers parse faster, so a file is 8-bit until it shows otherwise.
+        conversions = []
+        for kind in (pa.uint8(), pa.float64()):
+            types = {keys[at]: kind for at in numbers} | {keys[at]: pa.string() for at in cells}
+            options = arrow.ConvertOptions(
+                column_types=types, include_columns=types, null_values=[]
+            )
+            conversions.append(options)
         lines = islice(self._lines(), self._start + self._headed, None)
         while taken := list(islice(lines, block_rows(len(keys)))):
-            data = "".join(line for _, line in taken).translate(_SPACES).encode()
+            data = pa.py_buffer("".join(line for _, line in taken).translate(_SPACES).encode())
             read = arrow.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=keys)
-            try:
-                (batch,) = arrow.read_csv(pa.py_buffer(data), read, parse, convert).to_batches()
-            except pa.ArrowInvalid as error:
-                raise self._fault(str(error), taken) from error
+            while True:
+                try:
+                    (batch,) = arrow.read_csv(data, read, parse, conversions[0]).to_batches()
+                    break
+                except pa.ArrowInvalid as error:
+                    if not (conversions := conversions[1:]):
+                        raise self._fault(str(error), taken) from error
             yield Block(
                 np.asarray(batch.select(range(len(numbers))).to_tensor(row_major=False))
                 if numbers
@@ -127,8 +136,9 @@ class DelimitedTable(Table):
         ):
             lines = enumerate(file, 1)
             for number, line in lines:
-                row, may_open = [line], number > self._header_line and line.strip() != '"'
+                row, may_open = [line], '"' in line and number > self._header_line
                 is_open = may_open and line.count('"') % 2 and "" in _QUOTED.findall(line)
+                is_open = is_open and line.strip() != '"'  # A stray quote counts as blank.
                 while is_open:
                     row.append(next(lines, (0, ""))[1])
                     is_open = row[-1].count('"') % 2 == 0
