@@ -75,12 +75,14 @@ def training_seconds(setting: Any, split: Any, f: Any, epochs: int) -> float:
     ends: list[float] = []
     clock = keras.callbacks.LambdaCallback(on_epoch_end=lambda *_: ends.append(time.perf_counter()))
     began = time.perf_counter()
-    model = models.build(recipe.classifier, train[0].shape[1:], len(split.classes), split.seed)
-    steps = math.ceil(len(split.train) / recipe.batch_size)
-    models.compile_for_fit(model, True, recipe.learning_rate, steps_per_execution=steps)
+    shape, steps = train[0].shape[1:], math.ceil(len(split.train) / recipe.batch_size)
     epochs = min(epochs, recipe.epochs)
-    model.fit(*train, recipe.batch_size, epochs, validation_data=val, callbacks=[clock], verbose=0)
-    model.evaluate(*test, recipe.batch_size, verbose=0)
+    with models.built(recipe.classifier, shape, len(split.classes), split.seed) as model:
+        models.compile_for_fit(model, True, recipe.learning_rate, steps_per_execution=steps)
+        model.fit(
+            *train, recipe.batch_size, epochs, validation_data=val, callbacks=[clock], verbose=0
+        )
+        model.evaluate(*test, recipe.batch_size, verbose=0)
     skipped = (recipe.epochs - epochs) * float(np.median(np.diff(ends))) if epochs > 1 else 0
     return time.perf_counter() - began + skipped
 
