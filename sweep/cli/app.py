@@ -1,5 +1,6 @@
 """The commands. Each imports what it needs when it runs, so that the others start quickly."""
 
+import logging
 import os
 import shlex
 import sys
@@ -15,6 +16,8 @@ from sweep.cli.flags import EachFlagOnce, with_flags
 from sweep.execution.stopping import Stopped
 from sweep.options import Options
 from sweep.spec.declarations import ReadingOptions, ViewOptions, declared
+
+log = logging.getLogger(__name__)
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 command = app.command(cls=EachFlagOnce)
@@ -58,7 +61,8 @@ def run(spec: Spec = None, **given: Any) -> None:
         with signals.raising_stopped():
             summary = run_options(options)
     except Stopped as stop:
-        if launch.stuck():
+        log.warning("Stopped. Finished work is stored: run the same command again to resume.")
+        if launch.thread_is_stuck():
             # The rows are stored, and the cleanup process clears Ray away.
             os._exit(128 + stop.number)
         raise typer.Exit(128 + stop.number) from None

@@ -44,9 +44,6 @@ def run_options(options: Options) -> RunSummary:
             for line in (*sweep.describe_data(), *dict.fromkeys(map(_sizes, sweep.settings))):
                 progress.say(line)
             summary = run_sweep(folder, options, sweep.settings, progress)
-    except KeyboardInterrupt:
-        log.warning("Stopped. Finished work is stored: run the same sweep again to resume.")
-        raise
     finally:
         scratch.remove_abandoned()
     for cause, count in summary.failures.most_common(3):

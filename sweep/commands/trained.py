@@ -1,4 +1,4 @@
-"""A row of the results as an ordinary filter and Keras model, in its own channel order."""
+"""A row of the results as an ordinary filter and Keras model, in the variant's channel order."""
 
 import contextlib
 from collections.abc import Iterator
@@ -34,7 +34,10 @@ class TrainedRow:
 
     @classmethod
     def of(cls, folder: Folder, trial_id: str, model: Any = None) -> Self:
-        """`model` is the user's own function. Code that a results folder names is never run."""
+        """Return a trial's row, filter and weights. Code that a folder names is never run.
+
+        `model` is the user's own function.
+        """
         (row,) = folder.results.read(trial_id=[trial_id]).to_pylist()
         found = [
             table.read(**{key: [row[key]]}).to_pylist()
@@ -77,7 +80,7 @@ class TrainedRow:
 
     @contextlib.contextmanager
     def untrained(self) -> Iterator[Any]:
-        """The classifier as it was before the first step, for use inside the block."""
+        """Yield the classifier as it was before its first step."""
         from sweep.training import models
 
         classifier = self.recipe.model
@@ -91,7 +94,7 @@ class TrainedRow:
 
     @contextlib.contextmanager
     def with_weights(self) -> Iterator[Any]:
-        """The classifier with its stored weights, for use inside the block."""
+        """Yield the classifier with its stored weights."""
         model = None
         if not built_in(self.row) and not self.recipe.model.build:
             # Safe mode, the default, refuses configurations that hold code.

@@ -31,7 +31,7 @@ def cores() -> int:
 
 
 def memory() -> int:
-    """In bytes, including what this process already holds."""
+    """Return the bytes that this process may use, including those that it already holds."""
     limits = [psutil.virtual_memory().available + psutil.Process().memory_info().rss]
     limits += [_slurm("SLURM_MEM_PER_NODE") << 20, _slurm("SLURM_MEM_PER_CPU") * cores() << 20]
     for name in ("memory.max", "memory.limit_in_bytes"):
@@ -44,7 +44,7 @@ def data_bytes(datasets: list[Dataset]) -> int:
 
 
 def own_bytes(options: Options, datasets: list[Dataset]) -> int:
-    """What a run on this machine takes besides its workers."""
+    """Return the memory that a run on this machine takes besides its workers."""
     # A user's model is built in the driver too, so Keras is imported there.
     with_keras = options.workers != 0 and (
         callable(options.model) or names_file(str(options.model))
@@ -56,7 +56,7 @@ def own_bytes(options: Options, datasets: list[Dataset]) -> int:
 def local_share(
     options: Options, datasets: list[Dataset], most: int, model_bytes: int = 0
 ) -> tuple[int, int]:
-    """The number of workers on this machine, up to `most`, and the bytes each may work with.
+    """Return how many workers fit on this machine, up to `most`, and the bytes for each.
 
     `model_bytes` is what the largest single training needs, apart from its filtered images.
     """
@@ -81,7 +81,7 @@ def _slurm(name: str) -> int:
 
 
 def _cgroup_files(name: str) -> Iterator[str]:
-    """The setting `name` of this process's control groups and their ancestors."""
+    """Yield the setting `name` of this process's control groups and their ancestors."""
     with contextlib.suppress(OSError):
         for line in Path("/proc/self/cgroup").read_text().splitlines():
             _, controller, group = line.split(":", 2)

@@ -19,7 +19,7 @@ _THREAD = "qpf-ray"
 _PATIENCE_S = 3
 
 
-def stuck() -> bool:
+def thread_is_stuck() -> bool:
     """Return whether a stopped run left Ray's thread waiting, which would hold up Python's exit."""
     return any(thread.name.startswith(_THREAD) for thread in threading.enumerate())
 
@@ -61,7 +61,7 @@ class Launcher:
     def start_early(self, most: int) -> None:
         """Start at most `most` workers in the background, unless that has been done."""
         if self._pool is None and self._options.workers != 0:
-            # Imported first and alone: after that Ray mostly waits, and leaves us the interpreter.
+            # Two threads that import at once slow each other. Once imported, Ray mostly waits.
             runtime.import_ray()
             self._pool = self._thread.submit(self._start_ray, most)
 

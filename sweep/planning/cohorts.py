@@ -56,7 +56,7 @@ def pack(
         start = started.get(group[0].id, 0)
         for places in cuts[shape]:
             members = tuple(group[place] for place in places)
-            room = _room(members[0], len(members), capacity)
+            room = _bank_budget(members[0], len(members), capacity)
             jobs.append(Job(members, until or members[0].recipe.epochs, room, start))
     return sorted(jobs, key=lambda job: -seconds(job))
 
@@ -71,13 +71,13 @@ def channel_count(trainings: Iterable[Training]) -> int:
 
 
 def memory(job: Job) -> int:
-    """Roughly what a worker holds for the job."""
+    """Return roughly how many bytes a worker holds for the job."""
     bank = min(job.bank_bytes, bank_bytes(job.trainings[0], channel_count(job.trainings)))
     return bank + len(job.trainings) * _member_bytes(job.trainings[0])
 
 
 def seconds(job: Job) -> float:
-    """A rough time on one CPU core. It only orders jobs and gives `qpf plan` its estimate."""
+    """Return a rough time on one CPU core, for ordering jobs and for `qpf plan`."""
     first, channels = job.trainings[0], channel_count(job.trainings)
     images, weights = len(first.split.train), len(job.trainings) * weight_count(first)
     steps = math.ceil(images / first.recipe.batch_size)
@@ -97,7 +97,7 @@ def weight_count(training: Training) -> int:
 
 
 def least_bytes(trainings: Iterable[Training]) -> int:
-    """What a worker needs for the largest of the trainings. Refuses one that cannot be stored."""
+    """Return the memory that the largest training needs. Refuses one too large to store."""
     alike = {(t.recipe, t.shape, len(t.split.train), len(t.split.classes)): t for t in trainings}
     for training in alike.values():
         if training.size.weights > MOST_WEIGHTS:
@@ -110,7 +110,7 @@ def least_bytes(trainings: Iterable[Training]) -> int:
 
 
 def _member_bytes(training: Training) -> int:
-    """What training one classifier takes, apart from the filtered images."""
+    """Return the memory that training one classifier takes, apart from the filtered images."""
     batch, size = min(training.recipe.batch_size, len(training.split.train)), training.size
     if training.recipe.in_cohorts:
         values = len(training.inputs.channels) * (3 * sum(training.widths[1:]) + training.positions)
@@ -120,8 +120,8 @@ def _member_bytes(training: Training) -> int:
     return BYTES_PER_WEIGHT * size.weights + 4 * batch * values
 
 
-def _room(training: Training, members: int, capacity: Capacity) -> int:
-    """The bytes that a cohort of such trainings may spend on filtered images."""
+def _bank_budget(training: Training, members: int, capacity: Capacity) -> int:
+    """Return the bytes that a cohort of such trainings may spend on filtered images."""
     spare = capacity.bytes - members * _member_bytes(training)
     # `fit` is handed a shuffled copy, and makes another.
     spare //= 1 if training.recipe.in_cohorts else 3
@@ -130,6 +130,7 @@ def _room(training: Training, members: int, capacity: Capacity) -> int:
 
 
 def _cut(group: list[Training], copies: int, capacity: Capacity) -> list[list[int]]:
+    """Return cohorts as lists of places in `group`. `copies` groups will be cut this way."""
     first = group[0]
     if len(group) == 1:
         return [[0]]
@@ -141,11 +142,11 @@ def _cut(group: list[Training], copies: int, capacity: Capacity) -> list[list[in
         key=lambda k: math.ceil(k * copies / capacity.workers) * (math.ceil(len(group) / k) + 2),
     )
     size = math.ceil(len(group) / pieces)
-    room = _room(first, size, capacity)
+    room = _bank_budget(first, size, capacity)
     channels = room // bank_bytes(first, 1)
     if channels >= channel_count(group):
         cut = _gather(group, size, channels)
-        return _levelled(cut, group) if capacity.device == "cpu" and pieces > 1 else cut
+        return _balanced(cut, group) if capacity.device == "cpu" and pieces > 1 else cut
 
     def cost(cut: list[list[int]]) -> float:
         jobs = (Job(tuple(group[p] for p in places), first.recipe.epochs, room) for places in cut)
@@ -155,7 +156,7 @@ def _cut(group: list[Training], copies: int, capacity: Capacity) -> list[list[in
     return min(_gather(group, size, channels), _gather(group, size, math.inf), key=cost)
 
 
-def _levelled(cut: list[list[int]], group: list[Training]) -> list[list[int]]:
+def _balanced(cut: list[list[int]], group: list[Training]) -> list[list[int]]:
     """Move members from the slowest cohort to the fastest, where they bring no new channel."""
     keys = [{channel.key for channel in t.inputs.channels} for t in group]
 
@@ -175,7 +176,7 @@ def _levelled(cut: list[list[int]], group: list[Training]) -> list[list[int]]:
 
 
 def _gather(group: list[Training], size: int, most_channels: float) -> list[list[int]]:
-    """Greedy cohorts: always add the training that brings the fewest new channels."""
+    """Return cohorts made greedily, by adding the training that brings the fewest new channels."""
     cohorts = []
     window = max(1, _WINDOW // size) * size
     for offset in range(0, len(group), window):

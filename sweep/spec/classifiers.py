@@ -59,7 +59,7 @@ class Classifier:
 
     @classmethod
     def built_in(cls, name: str) -> Self | None:
-        """The built-in classifier of this name, if any. It opens no file, so any text is safe."""
+        """Return the built-in classifier of this name, if any. No text makes it open a file."""
         if name in ("dense", "cnn"):
             return cls(name, name, () if name == "dense" else None)
         if not re.fullmatch(r"mlp:[1-9]\d{0,19}(,[1-9]\d{0,19})*", name):
@@ -73,11 +73,11 @@ class Classifier:
         return cls(name, name, hidden)
 
     def id_for(self, shape: Shape, classes: int) -> str:
-        """What identifies the model for features of this (rows, columns, channels) `shape`."""
+        """Return the model's id for features of this (rows, columns, channels) `shape`."""
         return self._blueprint(shape, classes).id if self.build else self.name
 
     def size(self, shape: Shape, classes: int) -> Size:
-        """Known without building the model, unless it is the user's own."""
+        """Return the model's size. Only a user's own model has to be built for that."""
         if self.build:
             return self._blueprint(shape, classes).size
         weights, activations = 0, math.prod(shape)

@@ -63,7 +63,7 @@ class Dataset:
         return "\n".join(filter(None, ["; ".join(facts), " ".join(notes)]))
 
     def listed_classes(self) -> str:
-        """The class names, shortened when there are many."""
+        """Return the class names as text, shortened when there are many."""
         names = self.class_names
         return ", ".join(names if len(names) <= 12 else (*names[:8], "...", names[-1]))
 
@@ -89,5 +89,5 @@ class Split:
 
 
 def shape_text(shape: Sequence[int]) -> str:
-    """`28x28` for one band, `32x32x3` for more."""
+    """Return a shape as `28x28` for one band, or as `32x32x3` for more."""
     return "x".join(map(str, shape[:2] if shape[2] == 1 else shape))

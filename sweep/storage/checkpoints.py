@@ -21,7 +21,7 @@ _PIECE_BYTES = 32 << 20
 
 
 class Checkpoints:
-    """A checkpoint only saves time: whatever is missing or damaged is trained from the start."""
+    """Saves and finds checkpoints. A training whose checkpoint is lost starts again."""
 
     def __init__(self, root: Path) -> None:
         self._root, self._path = root, root / "checkpoints"
@@ -38,11 +38,11 @@ class Checkpoints:
             self._latest[training] = (epoch, path)
 
     def epochs(self, until: float) -> dict[str, int]:
-        """The epoch from which each training can go on towards `until`."""
+        """Return the epoch of each training's checkpoint, if that is not past `until`."""
         return {key: epoch for key, (epoch, _) in self._latest.items() if epoch <= until}
 
     def resumed(self, job: Job) -> Job:
-        """`job` from the latest epoch that all its members have saved."""
+        """Return `job`, starting from the latest epoch that all its members have saved."""
         entries = [self._latest.get(training.id) for training in job.trainings]
         states = {
             (training, path): state
@@ -91,7 +91,7 @@ class Checkpoints:
 
 
 def _pieces(training: str, state: State) -> pa.Table:
-    """A state's rows, which share its memory."""
+    """Return a state's rows, without copying its bytes."""
     bounds = np.append(np.arange(0, len(state.packed), _PIECE_BYTES), len(state.packed))
     count, buffers = len(bounds) - 1, [None, pa.py_buffer(bounds), pa.py_buffer(state.packed)]
     pieces = pa.Array.from_buffers(pa.large_binary(), count, buffers)

@@ -26,7 +26,7 @@ _unfinished: set[Path] = set()
 
 @contextlib.contextmanager
 def writing(folder: Path) -> Iterator[None]:
-    """Turn a refusal of the disk into a message."""
+    """Turn an error of the disk inside the block into an `InputError`."""
     try:
         yield
     except OSError as error:
@@ -38,7 +38,7 @@ def writing(folder: Path) -> Iterator[None]:
 
 @contextlib.contextmanager
 def temporary(folder: Path, suffix: str = "") -> Iterator[Path]:
-    """A hidden name in `folder`. Whatever has that name at the end of the block is deleted."""
+    """Yield a hidden path in `folder`. A file that is still there after the block is deleted."""
     name = f"{_PREFIX}{socket.gethostname()}+{os.getpid()}+{uuid.uuid4().hex[:8]}{suffix}"
     with writing(folder):
         folder.mkdir(parents=True, exist_ok=True)
@@ -52,7 +52,7 @@ def temporary(folder: Path, suffix: str = "") -> Iterator[Path]:
 
 @contextlib.contextmanager
 def staged(folder: Path, write: Callable[[BinaryIO], object]) -> Iterator[Path]:
-    """A synced temporary file in `folder`, to be given its real name inside the block."""
+    """Yield a synced temporary file in `folder`, to be given its real name inside the block."""
     with temporary(folder) as path:
         with path.open("wb") as file:
             write(file)
@@ -75,7 +75,7 @@ def write_whole(target: Path, write: Callable[[BinaryIO], object]) -> None:
 
 @contextlib.contextmanager
 def locked_if_possible(folder: Path) -> Iterator[None]:
-    """Keep other writers out of the block. Nothing may be lost without this lock.
+    """Keep other writers out of the block if that can be done. No data may depend on it.
 
     Some file systems have no locks or keep them within a node, and a holder may be suspended.
     """

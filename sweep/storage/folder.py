@@ -21,7 +21,7 @@ STORED_FOLDERS = (
 
 @dataclass(frozen=True)
 class Tally:
-    """Where the trials of one setting stand. The counts add up to all that were asked for."""
+    """How many trials of one setting are in each state. They add up to all that were asked for."""
 
     setting_id: str
     title: str
@@ -91,7 +91,7 @@ class Folder:
         return rows[column].filter(pc.and_(*whole))
 
     def tallies(self) -> list[Tally]:
-        """The state of every setting that was ever asked for here, oldest first."""
+        """Return the counts of every setting that was ever asked for here, oldest first."""
         plans = self.plans.read(["setting_id", "title", "created", "trial_ids"]).sort_by("created")
         owners = plans["setting_id"].take(pc.list_parent_indices(plans["trial_ids"]))
         trials = pa.table({"setting_id": owners, "trial_id": pc.list_flatten(plans["trial_ids"])})

@@ -51,12 +51,12 @@ def staged(root: Path, table: pa.Table, **options: Any) -> Iterator[tuple[Path, 
 
 
 def name_for(path: Path, order: int) -> str:
-    """The name of a part with this file's content. Names sort by `order`."""
+    """Return the name for a part with this file's content. Names sort by `order`."""
     return f"part-{order:016}-{path.stat().st_size}-{_hash(path)}.parquet"
 
 
 def read(path: Path, columns: pa.Schema, names: Sequence[str], check: bool = False) -> pa.Table:
-    """The columns `names`, with the types in `columns`. One that the part lacks has its default.
+    """Return the columns `names`, typed as in `columns`. One that is lacking has its default.
 
     Raises `Damaged` if those columns are damaged or, with `check`, if any byte of the part is.
     """
@@ -77,7 +77,7 @@ def read(path: Path, columns: pa.Schema, names: Sequence[str], check: bool = Fal
 
 
 def length(path: Path) -> int:
-    """In bytes."""
+    """Return the file's size in bytes."""
     return _with_retries(path, lambda: path.stat().st_size)
 
 
@@ -105,7 +105,7 @@ def _decode(path: Path, columns: pa.Schema, names: Sequence[str]) -> pa.Table:
 
 
 def _with_retries(path: Path, attempt: Callable[[], _Result]) -> _Result:
-    """Raises `FileNotFoundError`, `Unreadable`, or `Damaged` only if the last attempt says so."""
+    """Return what `attempt` does. A failure counts only if it also ends the last attempt."""
     for pause in _PAUSES_S:
         try:
             return _classified(path, attempt)

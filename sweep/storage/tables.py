@@ -54,7 +54,7 @@ class StoredTable:
         """For each row of all parts in order, whether no earlier row has its key."""
 
     def read(self, columns: Sequence[str] | None = None, **wanted: Sequence[Any]) -> pa.Table:
-        """The rows whose named columns hold one of the `wanted` values, oldest first."""
+        """Return the rows whose named columns hold one of the `wanted` values, oldest first."""
         while True:
             # Another job has renamed a part or set it aside, or it was damaged just now.
             with contextlib.suppress(FileNotFoundError, part_files.Damaged):
@@ -168,7 +168,7 @@ class StoredTable:
 
 
 def _first_of_each(keys: pa.ChunkedArray) -> NDArray[np.bool_]:
-    """Which rows are the first with their key."""
+    """Return which rows are the first with their key."""
     # Keys are numbered in order of first appearance, so a new key raises the highest number so far.
     numbers = pc.dictionary_encode(keys.combine_chunks(), "encode").indices.to_numpy()
     first: NDArray[np.bool_] = np.diff(np.maximum.accumulate(numbers), prepend=-1) > 0

@@ -68,7 +68,7 @@ def claim_process(threads: int, gpu: bool) -> None:
 
 @cache
 def chosen_name() -> str:
-    """The back end that Keras has here, or will get from KERAS_BACKEND or else keras.json."""
+    """Return the back end that Keras has, or will get from KERAS_BACKEND or else keras.json."""
     if "keras" in sys.modules:
         return str(sys.modules["keras"].backend.backend())
     if chosen := os.environ.get("KERAS_BACKEND"):
@@ -89,7 +89,7 @@ def chosen_name() -> str:
 
 @contextlib.contextmanager
 def standard_settings() -> Iterator[None]:
-    """Give the block Keras's own defaults and full float32 products, and then restore the caller's.
+    """Use Keras's defaults and full float32 products in the block, then restore the caller's.
 
     Results must not depend on keras.json, or on anything else that no trial's id covers.
     """
@@ -116,7 +116,7 @@ def standard_settings() -> Iterator[None]:
 
 @contextlib.contextmanager
 def _hidden(modules: tuple[str, ...]) -> Iterator[None]:
-    """Keras imports these if it can find them, which costs a third of its start-up."""
+    """Hide modules from Keras, which would spend a third of its start-up importing them."""
     absent = [name for name in modules if name not in sys.modules]
     sys.modules.update(dict.fromkeys(absent))  # type: ignore[arg-type]
     try:
@@ -135,7 +135,7 @@ def keras() -> Any:
         )
     if "keras" in sys.modules:
         return sys.modules["keras"]
-    usual = {"TF_FORCE_GPU_ALLOW_GROWTH": "true", "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
+    usual = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
     usual |= {"TF_CPP_MIN_LOG_LEVEL": "3"} if owns_process else {}
     values = {key: os.environ.get(key, value) for key, value in usual.items()}
     with (
@@ -143,15 +143,21 @@ def keras() -> Any:
         _muted() if owns_process else contextlib.nullcontext(),
     ):
         module = importlib.import_module("keras")
-        # Listing the devices sets them up, which is when the back end reads those variables.
         library = sys.modules[chosen_name()]
-        library.devices() if chosen_name() == "jax" else library.config.list_logical_devices()
+        if chosen_name() == "jax":
+            # JAX reads its variables when it first looks for devices.
+            library.devices()
+        else:
+            for gpu in library.config.list_physical_devices("GPU"):
+                # This is refused if the calling program has used the GPU already.
+                with contextlib.suppress(RuntimeError):
+                    library.config.experimental.set_memory_growth(gpu, True)
     return module
 
 
 @contextlib.contextmanager
 def _muted() -> Iterator[None]:
-    """TensorFlow's native code writes to standard error before it reads its own log level."""
+    """Discard standard error, where TensorFlow writes before it has read its own log level."""
     kept = os.dup(2)
     with Path(os.devnull).open("wb") as nowhere:
         os.dup2(nowhere.fileno(), 2)
@@ -184,14 +190,14 @@ def best_device() -> Device:
 
 
 def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
-    """`function` compiled whole by XLA, once for each shape of its arguments."""
+    """Return `function` compiled whole by XLA, once for each shape of its arguments."""
     if name() == "jax":
         return _library().jit(function)  # type: ignore[no-any-return]
     return _library().function(function, jit_compile=True, autograph=False)  # type: ignore[no-any-return]
 
 
 def shareable(shape: tuple[int, ...]) -> Floats:
-    """A zeroed array, aligned so that `shared` need not copy it."""
+    """Return a zeroed array, aligned so that `shared` need not copy it."""
     size = int(np.prod(shape))
     room = np.zeros(size + _ALIGNMENT // 4, np.float32)
     skip = -room.ctypes.data % _ALIGNMENT // 4
@@ -199,7 +205,7 @@ def shareable(shape: tuple[int, ...]) -> Floats:
 
 
 def shared(array: Floats, device: Device) -> Tensor:
-    """A `shareable` array as a tensor. On the CPU both are the same memory."""
+    """Return a `shareable` array as a tensor. On the CPU both are the same memory."""
     if name() == "jax":
         return _library().device_put(array)
     tensor = _library().experimental.dlpack.from_dlpack(array.__dlpack__())

@@ -1,4 +1,4 @@
-"""The filtered images that a cohort trains on: held whole if they fit, else made in chunks."""
+"""The bank: a cohort's filtered images, held whole if they fit and else made in chunks."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -46,14 +46,14 @@ class Bank:
         if first.recipe.center:
             pieces = _pieces(np.arange(training), self._chunk)
             total = np.zeros((len(channels), 1, first.positions))
-            for parts in [whole] if whole else (self._filtered(p, len(p)) for p in pieces):
-                for section, values in zip(sections, parts, strict=True):
+            for arrays in [whole] if whole else (self._filtered(p, len(p)) for p in pieces):
+                for section, values in zip(sections, arrays, strict=True):
                     total[..., section] += values[:, :training].sum(1, np.float64, keepdims=True)
             self._mean = (total / training).astype(np.float32)
         self._whole = whole and self._ready(whole)
 
     def chunks(self, rows: Indexes, batch: int) -> Iterator[tuple[list[Any], Indexes, Indexes]]:
-        """For each run of whole batches: the sections, where the rows are in them, and the rows."""
+        """Yield, for each run of whole batches, its features, their rows there, and its `rows`."""
         if self._whole:
             yield self._whole, rows, rows
             return
@@ -64,27 +64,27 @@ class Bank:
             yield self._ready(self._filtered(piece, size)), places, piece
 
     def mean_of(self, channels: Sequence[filters.Channel]) -> Floats:
-        """(positions, channels): what centring subtracted from these channels."""
+        """Return what centring subtracted from these channels, as (positions, channels)."""
         assert self._mean is not None
         keys = [channel.key for channel in self._channels]
         return self._mean[[keys.index(channel.key) for channel in channels], 0].T
 
     def _filtered(self, rows: NDArray[Any], size: int) -> list[Floats]:
         widths = (len(np.arange(self._positions)[section]) for section in self._sections)
-        parts = [backend.shareable((len(self._channels), size, width)) for width in widths]
+        arrays = [backend.shareable((len(self._channels), size, width)) for width in widths]
         step = max(1, _SLAB_BYTES // self._images[0].nbytes)
         for start in range(0, len(rows), step):
             slab = self._images[self._sources[rows[start : start + step]]]
-            for section, values in zip(self._sections, parts, strict=True):
+            for section, values in zip(self._sections, arrays, strict=True):
                 out = values[:, start : start + len(slab)]
                 filters.evaluate(self._channels, slab, out, section)
-        return parts
+        return arrays
 
-    def _ready(self, parts: list[Floats]) -> list[Any]:
+    def _ready(self, arrays: list[Floats]) -> list[Any]:
         if self._mean is not None:
-            for section, values in zip(self._sections, parts, strict=True):
+            for section, values in zip(self._sections, arrays, strict=True):
                 values -= self._mean[..., section]
-        return [self._arrange(values) for values in parts]
+        return [self._arrange(values) for values in arrays]
 
 
 def _pieces(rows: NDArray[Any], size: int) -> Iterator[NDArray[Any]]:

@@ -34,7 +34,7 @@ class _TooLarge(BaseException):
 
 
 def draw_up(classifier: Classifier, shape: Shape, classes: int) -> Blueprint:
-    """Build the model twice, and refuse it unless the seed decides all of it."""
+    """Return the model's blueprint. It is built twice, and refused if the two builds differ."""
     first, second = (_measured(classifier, shape, classes) for _ in range(2))
     if not _alike(first, second):
         raise InputError(
@@ -112,7 +112,7 @@ def _blueprint(model: Any, shape: Shape) -> Blueprint:
 
 
 def _config(layer: Any) -> Any:
-    """Plain values without names, or None for a layer that Keras cannot serialise."""
+    """Return a layer's configuration without names, or None if Keras cannot serialise it."""
     try:
         config = keras.saving.serialize_keras_object(layer.get_config())
         return json.loads(json.dumps(config, sort_keys=True), object_hook=_unnamed)
@@ -121,7 +121,7 @@ def _config(layer: Any) -> Any:
 
 
 def _unnamed(entries: dict[str, Any]) -> dict[str, Any]:
-    """Keras names layers by how many it has made, so a model's wiring gets numbers instead."""
+    """Return a dict of a configuration without Keras's names, which count the layers made."""
     if "output_layers" in entries:
         numbers = {layer.pop("name"): place for place, layer in enumerate(entries["layers"])}
         for layer in entries["layers"]:
@@ -142,7 +142,7 @@ def _numbered(value: Any, numbers: dict[str, int]) -> Any:
 
 
 def _measure(array: Any) -> tuple[float, float]:
-    """The root mean square, and a fixed random mix of the values that is about as large."""
+    """Return the root mean square, and a fixed random mix of the values of about that size."""
     values = np.asarray(array, np.float32).ravel()
     factors = np.random.default_rng(0).random(len(values), np.float32) * 2 - 1
     root = math.sqrt(max(len(values), 1))
@@ -151,6 +151,6 @@ def _measure(array: Any) -> tuple[float, float]:
 
 
 def _input_values(layer: Any) -> int:
-    """How many values a layer takes for one image, or 0 if it takes several tensors."""
+    """Return how many values a layer takes for one image, or 0 if it takes several tensors."""
     shape = (layer.get_build_config() or {}).get("input_shape") or ()
     return math.prod(shape[1:]) if shape and all(isinstance(n, int) for n in shape[1:]) else 0

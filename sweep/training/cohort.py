@@ -17,7 +17,7 @@ from sweep.training.seeds import first_weights
 
 ops = backend.keras().ops
 
-_PARTS = ("weights", "means", "squares")
+_STATE_NAMES = ("weights", "means", "squares")
 _SCORED_AT_ONCE = {"cpu": 256, "gpu": 4096}
 
 
@@ -87,7 +87,7 @@ class Cohort:
         return losses / len(rows), right / len(rows)
 
     def score(self, rows: Indexes) -> tuple[NDArray[Any], NDArray[Any]]:
-        """Each member's mean loss, and the (members, rows) predictions."""
+        """Return each member's mean loss, and the (members, rows) predictions."""
         scores = []
         for bank, places, chunk in self.bank.chunks(rows, self._scored):
             padded = _padded(places, self._scored), _padded(self._labels[chunk], self._scored, -1)
@@ -110,19 +110,19 @@ class Cohort:
 
     def save(self) -> list[Arrays]:
         states: list[Arrays] = [{"steps": np.array(self._steps)} for _ in range(self._size)]
-        for part, stacked in zip(_PARTS, self._state, strict=True):
+        for name, stacked in zip(_STATE_NAMES, self._state, strict=True):
             for state, arrays in zip(states, self._unstacked(stacked), strict=True):
-                state |= numbered(part, arrays)
+                state |= numbered(name, arrays)
         return states
 
     def restore(self, states: Sequence[Arrays]) -> None:
         self._steps = int(states[0]["steps"])
         self._state = [
-            self._stacked([in_order(part, state) for state in states]) for part in _PARTS
+            self._stacked([in_order(name, state) for state in states]) for name in _STATE_NAMES
         ]
 
     def _stacked(self, members: list[list[Floats]]) -> list[backend.Tensor]:
-        """Each member's arrays in Keras's layout, as the cohort's parameters."""
+        """Return the cohort's parameters, from each member's arrays in Keras's layout."""
         kernel, *rest = (np.stack(arrays) for arrays in zip(*members, strict=True))
         split = kernel.reshape(self._size, self._positions, self._width, -1).transpose(0, 2, 3, 1)
         slots = split.reshape(self._size * self._width, -1, self._positions)
@@ -150,5 +150,5 @@ def _indexes(values: Any) -> backend.Tensor:
 
 
 def _padded(values: Indexes, size: int, filler: int = 0) -> Indexes:
-    """(batches, size)"""
+    """Return `values` as (batches, size), with `filler` at the end of the last batch."""
     return np.append(values, np.full(-len(values) % size, filler, np.int32)).reshape(-1, size)

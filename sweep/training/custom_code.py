@@ -15,7 +15,7 @@ _PLAIN = (bool, int, float, complex, str, bytes, type(None))
 
 
 def describe_code(layers: Sequence[Any]) -> str:
-    """A hash of custom code and the values that it names, or "" if the layers have none.
+    """Return a hash of custom code and the values that it names, or "" if there is none.
 
     It leaves out comments, line numbers and paths.
     """
@@ -29,7 +29,7 @@ def describe_code(layers: Sequence[Any]) -> str:
 
 
 def _settings(layer: Any) -> list[Any]:
-    """What a layer keeps in its public attributes."""
+    """Return what a layer keeps in its public attributes."""
     return [value for name, value in vars(layer).items() if name[0] != "_" and name != "name"]
 
 
@@ -45,7 +45,7 @@ def _is_custom(value: Any) -> bool:
 
 
 def _describe(value: Any, seen: dict[int, Any]) -> object:
-    """Nested plain values whose `repr` holds no address and no hash order."""
+    """Return nested plain values whose `repr` holds no address and no hash order."""
     if isinstance(value, _PLAIN):
         return repr(value)
     if isinstance(value, np.ndarray | np.generic) and value.dtype != object:
@@ -58,10 +58,10 @@ def _describe(value: Any, seen: dict[int, Any]) -> object:
     # Holding the value keeps its id from being reused.
     seen[id(value)] = value
     name = getattr(value, "__name__", None) if callable(value) else None
-    return name or type(value).__name__, [_describe(part, seen) for part in _parts(value)]
+    return name or type(value).__name__, [_describe(item, seen) for item in _contents(value)]
 
 
-def _parts(value: Any) -> Iterator[Any]:
+def _contents(value: Any) -> Iterator[Any]:
     if isinstance(value, list | tuple | dict):
         yield from value.items() if isinstance(value, dict) else value
     elif isinstance(value, types.CodeType):
@@ -90,7 +90,7 @@ def _parts(value: Any) -> Iterator[Any]:
 
 
 def _names(code: types.CodeType) -> Iterator[str]:
-    """The global names and attributes that the code, or code inside it, refers to."""
+    """Yield the global names and attributes that the code, or code inside it, refers to."""
     yield from code.co_names
     for constant in code.co_consts:
         if isinstance(constant, types.CodeType):

@@ -46,8 +46,10 @@ class Batches(NamedTuple):
 def _forward(
     parameters: list[Tensor], wiring: Wiring, bank: list[Tensor], batch: Batches
 ) -> tuple[list[list[Tensor]], list[Tensor], list[Tensor]]:
-    """The (channels, rows, positions) inputs by section and block; the (rows, batch) matrix that
-    spreads the margin's rows over the batch, if there is one; and every layer's activations.
+    """Return what the backward pass needs: inputs, spreading matrices and activations.
+
+    The inputs are (channels, rows, positions), by section and block. With a margin, one matrix of
+    (rows, batch) spreads the margin's few computed rows over the batch.
     """
     count = len(bank) * len(wiring.channels)
     kernels, (bias, *later) = iter(parameters[:count]), parameters[count:]
@@ -70,7 +72,7 @@ def _forward(
 
 
 def _one_hot(indexes: Tensor, count: int) -> Tensor:
-    """(count, len(indexes))"""
+    """Return a (count, len(indexes)) matrix with a one in each column."""
     return ops.cast(ops.equal(ops.arange(count, dtype="int32")[:, None], indexes), "float32")
 
 
@@ -78,8 +80,8 @@ def _take(array: Tensor, indexes: Tensor) -> Tensor:
     return ops.take(array, indexes, axis=0)
 
 
-def _judge(logits: Tensor, labels: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """Summed loss (members,), predictions (members, batch), and the mean loss's gradient."""
+def _cross_entropy(logits: Tensor, labels: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Return the summed loss (members,), predictions (members, batch) and the loss's gradient."""
     count = logits.shape[1]
     classes = ops.arange(count, dtype="int32")[:, None]
     real = ops.cast(labels >= 0, "float32")
@@ -104,8 +106,8 @@ def _backward(
     later: list[Tensor] = []
     kernels = parameters[sum(map(len, inputs)) + 1 :: 2]
     for kernel, below in reversed(list(zip(kernels, layers[:-1], strict=True))):
-        slope = ops.einsum("mub,mib->mui", delta, below)
-        later = [slope, ops.sum(delta, axis=2, keepdims=True), *later]
+        gradient = ops.einsum("mub,mib->mui", delta, below)
+        later = [gradient, ops.sum(delta, axis=2, keepdims=True), *later]
         delta = ops.where(below > 0, ops.einsum("mui,mub->mib", kernel, delta), 0.0)
     deltas = [delta, *(ops.einsum("mub,rb->mur", delta, matrix) for matrix in spread)]
     first = [
@@ -128,10 +130,10 @@ def _train(
         (parameters, means, squares), losses, right = carried
         batch = backend.keras().tree.map_structure(lambda array: _take(array, index), batches)
         inputs, spread, layers = _forward(parameters, wiring, bank, batch)
-        loss, predictions, delta = _judge(layers[-1], batch.labels)
-        slopes = _backward(parameters, wiring, inputs, spread, layers, delta)
-        means = [m + (g - m) * (1 - BETA_1) for m, g in zip(means, slopes, strict=True)]
-        squares = [v + (g * g - v) * (1 - BETA_2) for v, g in zip(squares, slopes, strict=True)]
+        loss, predictions, delta = _cross_entropy(layers[-1], batch.labels)
+        gradients = _backward(parameters, wiring, inputs, spread, layers, delta)
+        means = [m + (g - m) * (1 - BETA_1) for m, g in zip(means, gradients, strict=True)]
+        squares = [v + (g * g - v) * (1 - BETA_2) for v, g in zip(squares, gradients, strict=True)]
         rate = _take(rates, index)
         parameters = [
             w - m * rate / (ops.sqrt(v) + EPSILON)
@@ -148,14 +150,14 @@ def _train(
 def _score(
     parameters: list[Tensor], wiring: Wiring, bank: list[Tensor], batch: Batches
 ) -> tuple[Tensor, Tensor]:
-    """The summed loss and the predictions on a single batch."""
+    """Return the summed loss and the predictions for a single batch."""
     *_, layers = _forward(parameters, wiring, bank, batch)
-    return _judge(layers[-1], batch.labels)[:2]
+    return _cross_entropy(layers[-1], batch.labels)[:2]
 
 
 @lru_cache(maxsize=8)
 def compiled(shapes: object) -> tuple[Callable[..., Any], Callable[..., Any]]:
-    """The training and scoring functions. Caching by `shapes` lets old programs be freed."""
+    """Return the training and scoring functions. The cache by `shapes` frees old programs."""
     return (
         backend.compiled(lambda *arguments: _train(*arguments)),
         backend.compiled(lambda *arguments: _score(*arguments)),

@@ -31,7 +31,7 @@ class Margin:
     """No batch of the job has more different margins than this."""
 
     def distinct(self, rows: Indexes, real: NDArray[np.bool_]) -> tuple[Indexes, Indexes]:
-        """For (steps, batch) training `rows`: which to compute, and which of those each one takes.
+        """Return which of the (steps, batch) `rows` to compute, and which of those each one uses.
 
         The first is (steps, room) places in the batch, starting with a blank one.
         """
@@ -45,7 +45,7 @@ class Margin:
 
 
 def find_margin(job: Job, images: NDArray[Any]) -> Margin | None:
-    """The margin that saves most on the job's training images, if any saves enough."""
+    """Return the margin that saves most on the job's training images, if any saves enough."""
     first = job.trainings[0]
     train, batch = first.split.train, first.recipe.batch_size
 

@@ -23,7 +23,7 @@ _FILE_SEEDS = 1 << 30
 
 @contextlib.contextmanager
 def built(classifier: Classifier, shape: Shape, classes: int, seed: int) -> Iterator[Any]:
-    """An untrained model from (rows, columns, channels) features to one score for each class.
+    """Yield an untrained model from (rows, columns, channels) features to a score a class.
 
     No training outlasts the block. A user's file is run anew for each model, and layers that a
     function shares between its models get their weights back.
@@ -68,7 +68,7 @@ def _build(
 
 
 def gives_logits(model: Any, shape: Shape) -> bool:
-    """Whether the scores are logits, as opposed to probabilities that add up to 1."""
+    """Return whether the scores are logits, as opposed to probabilities that add up to 1."""
     probe = np.random.default_rng(0).normal(size=(8, *shape)).astype(np.float32)
     scores = np.asarray(model(probe))
     return not (scores.min() >= 0 and np.allclose(scores.sum(axis=1), 1, atol=1e-3))
@@ -84,7 +84,7 @@ def compile_for_fit(model: Any, logits: bool, learning_rate: float, **options: A
 
 
 def _henderson(shape: Shape, classes: int) -> Any:
-    """The network of Henderson et al. (2019)."""
+    """Return the network of Henderson et al. (2019)."""
     stack = [keras.Input(shape)]
     for count in CNN_FILTERS:
         stack.append(layers.Conv2D(count, CNN_KERNEL, padding="same", activation="relu"))

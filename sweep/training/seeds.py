@@ -9,7 +9,7 @@ from sweep.spec.arrays import Floats, Indexes
 
 
 def first_weights(seed: int, sizes: Sequence[int]) -> list[Floats]:
-    """Glorot-uniform kernels and zero biases in Keras's layout, for layers of these `sizes`."""
+    """Return Glorot-uniform kernels and zero biases in Keras's layout, for these layer sizes."""
     random = np.random.default_rng([0, seed])
     weights = []
     for inputs, units in itertools.pairwise(sizes):
@@ -19,5 +19,5 @@ def first_weights(seed: int, sizes: Sequence[int]) -> list[Floats]:
 
 
 def image_order(seed: int, epoch: int, count: int) -> Indexes:
-    """The shuffle of `count` training images for an epoch, counted from 0."""
+    """Return the order of `count` training images in an epoch, which is counted from 0."""
     return np.random.default_rng([1, seed, epoch]).permutation(count).astype(np.int32)

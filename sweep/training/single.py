@@ -102,5 +102,5 @@ class Single:
             variable.assign(value)
 
     def _variables(self) -> list[Any]:
-        """Weights, the optimiser's moments, and the state of random layers such as dropout."""
+        """Return the weights, the optimiser's moments, and the state of layers such as dropout."""
         return [*self._model.variables, *self._model.optimizer.variables]

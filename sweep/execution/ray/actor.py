@@ -1,4 +1,4 @@
-"""The Ray actor. It travels by value, so it can mend the import path before it imports us."""
+"""The Ray actor. It is pickled by value, so it can fix its import path before it imports us."""
 
 import os
 import sys

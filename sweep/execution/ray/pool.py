@@ -1,4 +1,4 @@
-"""A pool of Ray actors that follows the cluster's size and replaces workers that die or hang."""
+"""A pool of Ray actors that follows the cluster's size and replaces dead or hung workers."""
 
 import contextlib
 import itertools
@@ -34,7 +34,7 @@ _POLL_S = 0.2
 _RESIZE_EVERY_S = 2
 _SLOW_START_S = 60
 _MOST_FAILED_STARTS = 3
-_SINGLES_PER_LIFE = 25
+_MOST_MODELS_A_WORKER = 25
 """Keras leaks with every model that it builds, so a worker is replaced after this many."""
 
 
@@ -54,7 +54,7 @@ class _Slot:
     """The reference of its start, the generator of its job, or None when it is idle."""
     started: bool = False
     job: Job | None = None
-    singles: int = 0
+    models_built: int = 0
     last_event: float = field(default_factory=time.monotonic)
 
     @property
@@ -132,7 +132,7 @@ class RayPool:
         slot = self._slots[worker]
         slot.awaited = slot.handle.run.remote(job, *self._data[job.trainings[0].data_id])
         slot.job, slot.last_event = job, time.monotonic()
-        slot.singles += not job.trainings[0].recipe.in_cohorts
+        slot.models_built += not job.trainings[0].recipe.in_cohorts
 
     def poll(self) -> list[tuple[Job, Event]]:
         if time.monotonic() - self._resized > _RESIZE_EVERY_S:
@@ -174,7 +174,7 @@ class RayPool:
         slot.last_event = time.monotonic()
         if isinstance(event, Ended | Failed):
             slot.awaited = None
-            if slot.singles >= _SINGLES_PER_LIFE:
+            if slot.models_built >= _MOST_MODELS_A_WORKER:
                 self._remove(number)
         return event
 
@@ -220,7 +220,7 @@ class RayPool:
         units = int(ray.cluster_resources().get("GPU" if self._gpu else "CPU", 0))
         wanted = min(self._most, units if self._gpu else self._options.workers or max(units, 1))
         self._wanted = max(wanted, 1)
-        # On a cluster the cores left over are other people's. Here they are ours to use.
+        # Spare cores on a cluster belong to other jobs. On this machine the workers share them.
         threads = max(1, allocation.cores() // self._wanted) if self._private else 1
         folders = [str(Path.cwd()), str(Path(sys.argv[0]).resolve().parent)]
         for _ in range(wanted - len(self._slots)):
@@ -243,7 +243,7 @@ class RayPool:
         return max(spare, self._model_bytes + allocation.LEAST_WORKING_BYTES)
 
     def _nodes(self) -> list[_Node]:
-        """Those that can take a worker."""
+        """Return the nodes that can take a worker."""
         self._health.check_head()
         unit = "GPU" if self._gpu else "CPU"
         nodes = [n["Resources"] for n in ray.nodes() if n["Alive"] and n["Resources"].get(unit)]

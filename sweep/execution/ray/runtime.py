@@ -38,7 +38,7 @@ _OBJECT_STORE_SPARE_BYTES = 1 << 30
 
 
 def import_ray() -> None:
-    """Ray's native library reads its settings from the environment when it is loaded."""
+    """Import Ray with our settings, which its native library reads as it is loaded."""
     with overrides.environment(_QUIET):
         importlib.import_module("ray")
 
@@ -49,7 +49,7 @@ def already_running() -> bool:
 
 @contextlib.contextmanager
 def private(cores: int, gpus: bool, data_bytes: int) -> Iterator[None]:
-    """A Ray that listens and connects on loopback only, behind a fresh token."""
+    """Run a Ray that listens and connects on loopback only, behind a fresh token."""
     with (
         overrides.environment(_QUIET | _PRIVATE),
         scratch.folder() as folder,

@@ -25,7 +25,7 @@ def _parent() -> Path:
 
 @contextlib.contextmanager
 def folder() -> Iterator[Path]:
-    """A short folder that only this user can enter. Its lock shows that its run is alive."""
+    """Yield a folder with a short path that only this user can enter. It is locked while in use."""
     path = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=_parent()))
     command = [sys.executable, "-P", cleanup_process.__file__, str(path)]
     # In a group of its own, it is spared by Ctrl-C and by a kill of the driver's whole group.
