@@ -18,7 +18,7 @@ ADDITIONS = {
     ),
     "filters/controls.py": (
         "CONTROLS = {\n",
-        '    "squares": Control(lambda view: patch_map(lambda x, ops: x * x, ["x^2"] * view.pixels)),\n',
+        '    "squares": Control(lambda view: patch_map(lambda x, ops: x * x, ["x^2"] * 4)),\n',
     ),
     "filters/descriptors.py": (
         "DESCRIPTORS = {\n",

@@ -3,6 +3,7 @@
 import contextlib
 import importlib
 import logging
+import os
 import secrets
 import socket
 import sys
@@ -111,7 +112,8 @@ def _connected(**options: Any) -> Iterator[None]:
     try:
         with (
             internals.without_uploads_or_reports(),
-            # `ray.init` replaces the hook.
+            # `ray.init` replaces both of these.
+            overrides.environment({"PYTHONBREAKPOINT": os.environ.get("PYTHONBREAKPOINT", "")}),
             overrides.attribute(sys, "excepthook", sys.excepthook),
             warnings.catch_warnings(action="ignore", category=FutureWarning),
         ):

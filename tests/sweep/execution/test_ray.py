@@ -113,7 +113,7 @@ def test_a_worker_refuses_a_module_that_drew_other_angles(quick, tmp_path):
 def test_it_runs_twice_in_a_notebook(small):
     options = {name: str(value) for name, value in small.items()} | {"workers": 1}
     cells = [
-        "import os, ray, psutil, sweep; before = dict(os.environ)",
+        "import os, pennylane, ray, psutil, sweep; before = dict(os.environ)",
         f"assert len(sweep.run(**{options})) == 14",
         f"assert len(sweep.run(**{options | {'seeds': 2}})) == 28",
         "assert not ray.is_initialized()",
@@ -134,7 +134,7 @@ def test_a_cluster_with_gpus_that_keras_cannot_use(small, tmp_path):
         assert "runs on the CPU" in finished(joining, ray.env | hidden)
         assert set(rows(small["out"])["device"]) == {"cpu"}
         stranger = ray.env | {"RAY_AUTH_TOKEN": "wrong"}
-        assert "RAY_AUTH_TOKEN" in finished([*joining, "--seeds", 2], stranger, status=2)
+        assert "RAY_AUTH_TOKEN" in finished([*joining, "--shots", 2], stranger, status=2)
 
 
 def test_each_gpu_gets_one_worker_in_a_ray_that_the_script_started(small, tmp_path):
