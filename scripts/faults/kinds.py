@@ -28,7 +28,8 @@ def stop_by_signal(trial: Trial) -> None:
         # Ctrl-C and Slurm signal every process, `kill` only the driver.
         trial.random.choice([os.kill, os.killpg])(session.process.pid, number)
         assert session.finish(10) == 128 + number, session.output()
-        assert "resume" in session.output() and "Traceback" not in session.output()
+        output = session.output()
+        assert "resume" in output and "Traceback" not in output, output
     trial.resume()
 
 

@@ -20,8 +20,9 @@ def start_and_claim_a_gpu(self, *arguments):
 def model(shape, classes):
     import keras
 
-    (gpu,) = ray.get_gpu_ids()
-    Path(folder, f"gpu-{gpu}").touch()
+    # The driver builds the model too, and has no GPU.
+    if gpus := ray.get_gpu_ids():
+        Path(folder, f"gpu-{','.join(map(str, gpus))}").touch()
     layers = [keras.Input(shape), keras.layers.Flatten(), keras.layers.Dense(classes)]
     return keras.Sequential(layers)
 

@@ -133,7 +133,7 @@ def test_a_cluster_with_gpus_that_keras_cannot_use(small, tmp_path):
         assert "runs on the CPU" in finished(joining, ray.env | hidden)
         assert set(rows(small["out"])["device"]) == {"cpu"}
         stranger = ray.env | {"RAY_AUTH_TOKEN": "wrong"}
-        assert "RAY_AUTH_TOKEN" in finished([*joining, "--seeds", 2], stranger, status=2)
+        assert "RAY_AUTH_TOKEN" in finished([*joining, "--shots", 2], stranger, status=2)
 
 
 def test_each_gpu_gets_one_worker_in_a_ray_that_the_script_started(small, tmp_path):
