@@ -1,39 +1,32 @@
-"""Channels, the unit that filters share, and the sources that compute them."""
+"""Channels, which filters share, and the sources that compute them."""
 
-import hashlib
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
+from filters.arrays import Array
 from filters.closed_form.polynomial import Polynomial
-from filters.evaluation.patches import Array
+from filters.hashing import short_hash
 from filters.view import View
-
-
-def digest(*content: object) -> str:
-    """16 hex digits that stand for values with a stable `repr`."""
-    return hashlib.blake2b(repr(content).encode(), digest_size=8).hexdigest()
 
 
 class Source(ABC):
     """Computes several outputs of each patch together."""
 
-    @property
-    def chunk(self) -> int:
-        """How many patches to take at once. The default keeps temporaries in cache."""
-        return 2**16
-
-    @property
-    def simulated(self) -> bool:
-        """Whether it runs PennyLane's simulator."""
-        return False
+    chunk = 2**16
+    """How many patches to take at once. The default keeps temporaries in cache."""
+    simulated = False
+    """Whether it runs PennyLane's simulator."""
 
     @abstractmethod
     def table(self, patches: Array) -> tuple[Array, Array]:
-        """(pixels, N, features) -> values (outputs, D), and each patch's column (N, features)."""
+        """Return a table (outputs, columns) of values, and the column (N, P) of each patch.
+
+        `patches` is (pixels, N, P), for N images of P patches. Equal patches may share a column.
+        """
 
 
-@dataclass(frozen=True)
-class Output:
+class Output(NamedTuple):
     """One row of a source's table."""
 
     source: Source
@@ -60,11 +53,26 @@ class Channel:
         return isinstance(self.form, Polynomial) or not self.form.source.simulated
 
     def signed_formula(self, sign: int) -> str:
-        """The formula of `sign` times the channel. Only polynomials carry a sign."""
+        """Return the formula of `sign` times the channel. Only polynomials carry a sign."""
         return self.form.formulas[sign] if isinstance(self.form, Polynomial) else self.form.formula
 
 
-def shared_channel(polynomial: Polynomial, view: View) -> tuple[Channel, int]:
-    """The canonical channel of a closed form, and the sign that turns it back."""
-    form, sign = polynomial.unsigned()
-    return Channel(digest(view.geometry, form.content), view, form), sign
+# One output of a filter: a channel, and the 1 or -1 that multiplies it.
+SignedChannel = tuple[Channel, int]
+
+
+def signed_channel(form: Polynomial | Output, view: View, *origin: object) -> SignedChannel:
+    """Return the channel of a form, and its sign.
+
+    A polynomial's key comes from its terms, so all filters that compute it share the channel. The
+    key of any other output comes from its row and from `origin`, which must identify its source.
+    """
+    if isinstance(form, Output):
+        return Channel(short_hash(*origin, form.row), view, form), 1
+    unsigned, sign = form.unsigned()
+    return Channel(short_hash(view.geometry, unsigned.identity), view, unsigned), sign
+
+
+def class_id_of(channels: list[SignedChannel]) -> str:
+    """Return the id of a set of channels, whatever their order and signs."""
+    return short_hash(*sorted(channel.key for channel, _ in channels))

@@ -1,57 +1,73 @@
 """A filter: circuits side by side, or a control, under one view."""
 
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
+from html import escape
 from itertools import combinations
+from textwrap import shorten
 from typing import Literal
 
 from numpy.typing import ArrayLike
 
-from filters.channel import Channel, digest
-from filters.circuits.gates import Circuit, Gate
-from filters.circuits.program import Part, Program
+from filters.arrays import Array
+from filters.channel import Channel, SignedChannel, class_id_of, signed_channel
+from filters.circuits.circuit import Circuit
+from filters.circuits.gates import Gate, Gates
 from filters.circuits.text import format_circuits
-from filters.controls import CONTROLS, IDENTITY, classical_channels
-from filters.errors import InputError
+from filters.controls import CONTROLS
+from filters.errors import InputError, did_you_mean
 from filters.evaluation.entropy import PatchSample, mean_entropy
 from filters.evaluation.images import feature_maps
-from filters.evaluation.patches import Array, checked_images
-from filters.evaluation.probing import probe
-from filters.evaluation.routes import Signed, circuit_channels
+from filters.evaluation.patches import checked_images
+from filters.evaluation.probing import fit_to_view
+from filters.evaluation.routes import circuit_channels
+from filters.hashing import short_hash
 from filters.view import View
 
 
 @dataclass(frozen=True)
 class Filter:
-    """Turns each patch of an image into channels. `parts` is empty for a classical control."""
+    """Turns each patch of an image into channels. A classical control has no `circuits`."""
 
     text: str
     view: View
-    parts: tuple[Part, ...] = field(repr=False)
+    circuits: tuple[Circuit, ...]
 
     def __post_init__(self) -> None:
-        wires = self.view.wires
+        view, wires = self.view, self.view.wires
         for gate in self.gates:
             if max(gate.wires) >= wires:
-                raise _out_of_range(gate, self.view)
+                encoded = f" under {view.encoding} encoding" if wires != view.pixels else ""
+                raise InputError(
+                    f"{gate} needs {max(gate.wires) + 1} wires, but a {view.settings()['kernel']} "
+                    f"patch has {wires}{encoded}. Use wires 0-{wires - 1} or a larger --kernel."
+                )
 
     def __call__(self, images: ArrayLike) -> Array:
-        """Filter images (N, H, W) or (N, H, W, bands), uint8 or floats in [0, 1].
+        """Return float32 (N, rows, columns, bands * channels), each band's channels together.
 
-        The result is float32 (N, rows, columns, bands * channels), each band's channels together.
+        `images` is (N, H, W) or (N, H, W, bands), as uint8 or as floats in [0, 1].
         """
         return feature_maps(self.channels, self.signs, checked_images(images))
 
     def __str__(self) -> str:
         return self.text
 
+    def __repr__(self) -> str:
+        usual = View(stride=self.view.kernel).settings()
+        changed = [f", {k}={v!r}" for k, v in self.view.settings().items() if v != usual[k]]
+        return f"<Filter {shorten(self.text, 80)!r}{''.join(changed)}>"
+
+    def _repr_html_(self) -> str:
+        items = "".join(f"<li><code>{escape(formula)}</code></li>" for formula in self.formulas)
+        return f'<code>{escape(repr(self))}</code><ol start="0">{items}</ol>'
+
     def with_view(self, view: View) -> "Filter":
-        """The same circuits under another view."""
+        """Return the filter with the same circuits under another `view`."""
         if view == self.view:
             return self
-        parts = (probe(part, view) if isinstance(part, Program) else part for part in self.parts)
-        return replace(self, view=view, parts=tuple(parts))
+        return replace(self, view=view, circuits=tuple(fit_to_view(c, view) for c in self.circuits))
 
     @property
     def kind(self) -> Literal["quantum", "control"]:
@@ -60,38 +76,43 @@ class Filter:
 
     @cached_property
     def fingerprint(self) -> str:
-        """What tells this filter from others under its view: its text, and what its code does."""
-        return digest(self.text, self._meaning) if self._meaning != self.text else self.text
+        """The filter's id under its view: its text, hashed with what its function does, if any."""
+        return self.text if self._behavior == self.text else short_hash(self.text, self._behavior)
 
     @property
     def gates(self) -> list[Gate]:
-        """Every listed gate, circuit after circuit."""
-        return [gate for part in self.parts if not isinstance(part, Program) for gate in part]
+        """Every listed gate, circuit after circuit. A function of the pixels lists none."""
+        return [gate for circuit in self.circuits for gate in circuit.gates]
 
     @property
     def gate_count(self) -> int:
-        """Gates after the encoding. For a function of the pixels, all that it queues."""
-        return sum(p.gate_count if isinstance(p, Program) else len(p) for p in self.parts)
+        """The number of gates after the encoding, or all that a function of the pixels queues."""
+        return sum(circuit.gate_count for circuit in self.circuits)
+
+    @property
+    def has_angles(self) -> bool:
+        """Whether a gate has an angle, or the filter is a function of the pixels."""
+        return any(c.encodes_pixels for c in self.circuits) or any(g.angles for g in self.gates)
 
     @cached_property
     def channels(self) -> tuple[Channel, ...]:
         """The canonical channels in output order: output j is `signs[j]` times channel j."""
-        return tuple(channel for channel, _ in self._signed)
+        return tuple(channel for channel, _ in self._outputs)
 
     @cached_property
     def signs(self) -> tuple[int, ...]:
         """1 or -1 for each channel."""
-        return tuple(sign for _, sign in self._signed)
+        return tuple(sign for _, sign in self._outputs)
 
     @cached_property
     def class_id(self) -> str:
         """Equal for filters whose channels agree up to order and sign."""
-        return class_of(self._signed)
+        return class_id_of(self._outputs)
 
     @property
     def formulas(self) -> tuple[str, ...]:
         """Each output in terms of the pixels."""
-        return tuple(channel.signed_formula(sign) for channel, sign in self._signed)
+        return tuple(channel.signed_formula(sign) for channel, sign in self._outputs)
 
     @property
     def closed_form(self) -> bool:
@@ -105,7 +126,7 @@ class Filter:
         `diagonal`, `vertical`, `horizontal` or `mixed`; `none` if no gate joins wires, and
         `unknown` if wires do not stand for pixels.
         """
-        if any(isinstance(part, Program) for part in self.parts):
+        if any(circuit.encodes_pixels for circuit in self.circuits):
             return "unknown"
         width = self.view.kernel[1]
         directions = {
@@ -115,62 +136,53 @@ class Filter:
         }
         if not directions:
             return "none"
-        if self.view.encoding == "amplitude":
+        if self.view.wires != self.view.pixels:
             return "unknown"
         return directions.pop() if len(directions) == 1 else "mixed"
 
     def entropy(self, sample: PatchSample) -> float:
-        """Mean single-wire von Neumann entropy in bits on `sample`; NaN without a circuit."""
-        entropies = [mean_entropy(part, self.view, sample) for part in self.parts]
+        """Return the mean von Neumann entropy of a wire on `sample`, in bits; NaN if classical."""
+        entropies = [mean_entropy(circuit, self.view, sample) for circuit in self.circuits]
         return sum(entropies) / len(entropies) if entropies else math.nan
 
-    def owners(self) -> list[tuple[Part, str]]:
-        """Each circuit with a name of its own, which seeds its shots."""
-        return [(part, f"{self._meaning} #{i}") for i, part in enumerate(self.parts)]
+    def circuits_by_id(self) -> dict[str, Circuit]:
+        """Return the circuits by the ids that seed their shots and key their unshared channels."""
+        return {f"{self._behavior} #{i}": circuit for i, circuit in enumerate(self.circuits)}
 
     @property
-    def _meaning(self) -> str:
-        """Equal for functions that do the same, whatever their names."""
-        programs = [part.fingerprint for part in self.parts if isinstance(part, Program)]
-        return digest(*programs) if programs else self.text
+    def _behavior(self) -> str:
+        """The text, or for a function a hash of what it does, which leaves its name out."""
+        fingerprints = [circuit.fingerprint for circuit in self.circuits if circuit.fingerprint]
+        return short_hash(*fingerprints) if fingerprints else self.text
 
     @cached_property
-    def _signed(self) -> list[Signed]:
-        if not self.parts:
-            return classical_channels(self.text, self.view)
+    def _outputs(self) -> list[SignedChannel]:
+        view = self.view
+        if self.text in CONTROLS and (outputs := CONTROLS[self.text].outputs):
+            return [signed_channel(form, view, self.text, view.geometry) for form in outputs(view)]
         return [
-            signed
-            for part, owner in self.owners()
-            for signed in circuit_channels(part, self.view, owner)
+            output
+            for circuit_id, circuit in self.circuits_by_id().items()
+            for output in circuit_channels(circuit, view, circuit_id)
         ]
 
 
-def from_circuits(circuits: tuple[Circuit, ...], view: View) -> Filter:
-    """The filter of gate lists side by side."""
-    return Filter(format_circuits(circuits), view, circuits)
+def from_gates(gate_lists: tuple[Gates, ...], view: View) -> Filter:
+    """Return the filter of gate lists side by side."""
+    circuits = tuple([Circuit(view.encoder, view.wires, gates) for gates in gate_lists])
+    return Filter(format_circuits(gate_lists), view, circuits)
 
 
 def control(name: str, view: View) -> Filter:
-    """`raw` (the pixels), `identity` (the encoding alone) or `random-classical`."""
+    """Return the control called `name`, which is a key of `CONTROLS`, under `view`."""
     if name not in CONTROLS:
-        raise InputError(f"Unknown control {name!r}. Use one of {', '.join(CONTROLS)}.")
-    return Filter(name, view, ((),) if name == IDENTITY else ())
-
-
-def class_of(channels: list[Signed]) -> str:
-    """The id of a set of channels, whatever their order and signs."""
-    return digest(*sorted(channel.key for channel, _ in channels))
+        hint = did_you_mean(name, CONTROLS)
+        raise InputError(f"Unknown control {name!r}. Use one of {', '.join(CONTROLS)}.{hint}")
+    circuits = () if CONTROLS[name].outputs else (Circuit(view.encoder, view.wires),)
+    return Filter(name, view, circuits)
 
 
 def _direction(first: tuple[int, int], second: tuple[int, int]) -> str:
     if first[0] == second[0]:
         return "horizontal"
     return "vertical" if first[1] == second[1] else "diagonal"
-
-
-def _out_of_range(gate: Gate, view: View) -> InputError:
-    encoded = " under amplitude encoding" if view.encoding == "amplitude" else ""
-    return InputError(
-        f"{gate} needs {max(gate.wires) + 1} wires, but a {view.settings()['kernel']} patch has "
-        f"{view.wires}{encoded}. Use wires 0-{view.wires - 1} or a larger --kernel."
-    )

@@ -1,46 +1,48 @@
-"""Filters the slow standard way, straight through PennyLane."""
+"""Filters straight through PennyLane, with no closed form: the slow reference for the fast one."""
 
 from collections.abc import Callable
 from typing import Any
 
 from numpy.typing import ArrayLike
 
-from filters.circuits.program import wire_count
+from filters.arrays import Array
 from filters.circuits.readout import ONES, measured_words
 from filters.errors import InputError
 from filters.evaluation.images import feature_maps
-from filters.evaluation.patches import Array, checked_images
+from filters.evaluation.patches import checked_images
 from filters.evaluation.routes import simulated_channels
-from filters.evaluation.simulator import Simulation, side_by_side
+from filters.evaluation.simulator import Simulation
 from filters.filter import Filter
 
 
 def simulate(f: Filter, images: ArrayLike) -> Array:
-    """What `f(images)` gives, from `default.qubit` or `default.mixed` and no closed form.
+    """Return what `f` gives for `images`, computed by `default.qubit` or `default.mixed`.
 
     Shots are the same seeded draws, made from PennyLane's probabilities. A classical control has
     no circuit and is simply applied.
     """
-    if not f.parts:
+    if not f.circuits:
         return f(images)
     channels = [
         channel
-        for part, owner in f.owners()
-        for channel, _ in simulated_channels(part, f.view, owner)
+        for circuit_id, circuit in f.circuits_by_id().items()
+        for channel, _ in simulated_channels(circuit, f.view, circuit_id)
     ]
     return feature_maps(channels, [1] * len(channels), checked_images(images))
 
 
 def qnode(f: Filter) -> Callable[[Any], Any]:
-    """The QNode from pixels (..., pixels) in [0, 1] to a tuple of exact expectation values."""
-    if not f.parts or f.view.readout == ONES:
+    """Return the QNode of `f`, from pixels (..., pixels) in [0, 1] to a tuple of exact means.
+
+    For circuits side by side, it is a function that joins the results of their QNodes.
+    """
+    if not f.circuits or f.view.readout == ONES:
         raise InputError(
             f"{f.text} with readout {f.view.readout} has no expectation values. Use a circuit "
             "with a Pauli readout."
         )
-    return side_by_side(
-        [
-            Simulation(part, f.view, measured_words(f.view.readout, wire_count(part, f.view)))
-            for part in f.parts
-        ]
-    )
+    nodes = [
+        Simulation(circuit, f.view, measured_words(f.view.readout, circuit.wires)).qnode()
+        for circuit in f.circuits
+    ]
+    return nodes[0] if len(nodes) == 1 else lambda x: tuple(v for node in nodes for v in node(x))

@@ -5,7 +5,6 @@ import os
 import random
 import re
 from collections.abc import Callable
-from difflib import get_close_matches
 from functools import lru_cache
 from itertools import permutations, product
 from pathlib import Path
@@ -13,13 +12,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from filters.circuits.angles import parse_angle
-from filters.circuits.gates import ANY, SHAPES, Circuit, Gate, gate_name, make_gate
+from filters.angles import parse_angle
+from filters.circuits.gates import ANY, SHAPES, Gate, Gates, gate_name, make_gate
 from filters.circuits.recording import gate_list
 from filters.circuits.text import MAX_GATES
-from filters.errors import InputError
+from filters.errors import InputError, did_you_mean
 from filters.files import read_text
-from filters.filter import Filter, from_circuits
+from filters.filter import Filter, from_gates
 from filters.parsing import names_file, parse_under
 from filters.view import View
 
@@ -33,7 +32,7 @@ NAMES = ("two-op", "disjoint-cnot", "three-cnot", "all-cnot")
 _RANDOM = re.compile(r"random:([1-9]\d{0,17})(?:x([1-9]\d{0,17}))?")
 
 
-class _Members(NamedTuple):
+class _Space(NamedTuple):
     """A space that can be counted and drawn from without being listed."""
 
     size: int
@@ -43,7 +42,7 @@ class _Members(NamedTuple):
 
 
 def is_built_in(name: str) -> bool:
-    """Whether a space's name stands for fixed circuits, as opposed to a file that may change."""
+    """Return whether a space's name stands for fixed circuits, and not a file that may change."""
     key = name.strip().lower()
     return key in NAMES or bool(_RANDOM.fullmatch(key))
 
@@ -56,13 +55,14 @@ def space(
     depth: int = 2,
     sample: int | None = None,
 ) -> list[Filter]:
-    """The filters of a space, each text once, in a fixed order.
+    """Return the filters of a space under `view`, each text once, in a fixed order.
 
-    Without `name`, it is every sequence of `depth` operations from `gates`. For `random:N`, `depth`
-    counts the layers. `sample` keeps that many, drawn with a fixed seed; a larger sample contains
-    every smaller one.
+    name: two-op, disjoint-cnot, three-cnot, all-cnot, random:N, random:NxK, or a file's path.
+    gates: in place of a name, the gates to make every sequence of. The default is "CNOT,CZ".
+    depth: the length of those sequences, or the number of layers in a random circuit.
+    sample: how many to draw, with a fixed seed. A larger sample contains every smaller one.
     """
-    size, member, _ = _checked(view, name, gates, depth, sample)
+    size, member, _ = _checked_space(view, name, gates, depth, sample)
     if sample is not None and sample < size:
         generator, drawn = random.Random(0), set[int]()
         while len(drawn) < sample:
@@ -81,15 +81,15 @@ def space_size(
     depth: int = 2,
     sample: int | None = None,
 ) -> int:
-    """The most filters that `space` would return, found without making them."""
-    size = _checked(view, name, gates, depth, sample).size
+    """Return the most filters that `space` would return, found without making them."""
+    size = _checked_space(view, name, gates, depth, sample).size
     return min(size, sample or size)
 
 
-def _checked(
+def _checked_space(
     view: View, name: str | None, gates: str | None, depth: int, sample: int | None
-) -> _Members:
-    """The whole space, if it or its sample is within the limits."""
+) -> _Space:
+    """Return the whole space, if it or its sample is within the limits."""
     if name is not None and gates is not None:
         raise InputError(f"Both the space {name!r} and the gates {gates!r} are given. Choose one.")
     if not 1 <= depth <= MAX_DEPTH:
@@ -99,7 +99,7 @@ def _checked(
     if name is None:
         members = _sequences(DEFAULT_GATES if gates is None else gates, depth, view)
     else:
-        members = _named(name, depth, view)
+        members = _named_space(name, depth, view)
     size = min(members.size, sample or members.size)
     if size > MAX_VARIANTS:
         count = f"{size:,}" if size < 10**18 else f"about 10^{math.log10(size):.0f}"
@@ -120,38 +120,37 @@ def _checked(
     return members
 
 
-def _named(name: str, depth: int, view: View) -> _Members:
+def _named_space(name: str, depth: int, view: View) -> _Space:
     key = name.strip().lower()
     if key == "two-op":
         return _sequences(DEFAULT_GATES, 2, view)
     if key in NAMES:
         circuits = _cnot_space(key, view)
-        return _Members(len(circuits), lambda index: from_circuits((circuits[index],), view))
+        return _Space(len(circuits), lambda index: from_gates((circuits[index],), view))
     if match := _RANDOM.fullmatch(key):
-        return _random(int(match[1]), int(match[2] or 1), depth, view)
+        return _random_space(int(match[1]), int(match[2] or 1), depth, view)
     if os.path.exists(os.path.expanduser(name)):  # noqa: PTH110, PTH111 - these never raise
-        return _listed(name, view)
-    near = get_close_matches(key, NAMES, n=1)
+        return _file_space(name, view)
     raise InputError(
         f"Unknown space {name!r}. Use {', '.join(NAMES)}, random:N, random:NxK or the path of a "
-        "text file with one filter a line." + (f" Did you mean {near[0]}?" if near else "")
+        "text file with one filter a line." + did_you_mean(key, NAMES)
     )
 
 
-def _sequences(gates: str, depth: int, view: View) -> _Members:
+def _sequences(gates: str, depth: int, view: View) -> _Space:
     items = re.split(r",(?![^\[]*\])", gates)
     operations = list(dict.fromkeys(gate for item in items for gate in _placements(item, view)))
     base = len(operations)
 
     def member(index: int) -> Filter:
         digits = (index // base**place % base for place in reversed(range(depth)))
-        return from_circuits((tuple(operations[digit] for digit in digits),), view)
+        return from_gates((tuple(operations[digit] for digit in digits),), view)
 
-    return _Members(base**depth, member)
+    return _Space(base**depth, member)
 
 
 def _placements(item: str, view: View) -> list[Gate]:
-    """One entry of a gate set, such as `CRY[pi/4|pi/2]`, at each angle on all ordered wires."""
+    """Return the gates for an entry like `CRY[pi/4|pi/2]`: each angle, on all ordered wires."""
     match = re.fullmatch(r"\s*(\w+)\s*(?:\[([^\[\]]+)\]\s*)?", item)
     if not match:
         raise InputError(
@@ -181,18 +180,18 @@ def _placements(item: str, view: View) -> list[Gate]:
 
 
 @lru_cache(maxsize=1)
-def _cnot_space(name: str, view: View) -> list[Circuit]:
+def _cnot_space(name: str, view: View) -> list[Gates]:
     cnots = _placements("CNOT", view)
     if name == "all-cnot":
-        return _closure(cnots, view.wires)
+        return _all_cnot_circuits(cnots, view.wires)
     if not 4 <= view.wires <= 9:
         raise InputError(f"{name} takes 4 to 9 wires, not {view.wires}. Use --kernel 2 or 3.")
-    pairs: list[Circuit] = [(a, b) for a in cnots for b in cnots if not {*a.wires} & {*b.wires}]
+    pairs: list[Gates] = [(a, b) for a in cnots for b in cnots if not {*a.wires} & {*b.wires}]
     return pairs if name == "disjoint-cnot" else [(*pair, c) for pair in pairs for c in cnots]
 
 
-def _closure(cnots: list[Gate], wires: int) -> list[Circuit]:
-    """A shortest circuit for each invertible binary matrix, found breadth first."""
+def _all_cnot_circuits(cnots: list[Gate], wires: int) -> list[Gates]:
+    """Return a shortest circuit for each invertible binary matrix, found breadth first."""
     if (size := math.prod(2**wires - 2**row for row in range(wires))) > MAX_VARIANTS:
         raise InputError(
             f"all-cnot on {wires} wires has {size:,} variants, and the limit is {MAX_VARIANTS:,}. "
@@ -200,7 +199,7 @@ def _closure(cnots: list[Gate], wires: int) -> list[Circuit]:
         )
     # Row i holds, as bits, the inputs whose parity wire i carries.
     queue = [tuple(1 << wire for wire in range(wires))]
-    shortest: dict[tuple[int, ...], Circuit] = {queue[0]: ()}
+    shortest: dict[tuple[int, ...], Gates] = {queue[0]: ()}
     for rows in queue:
         for gate in cnots:
             control, target = gate.wires
@@ -211,11 +210,11 @@ def _closure(cnots: list[Gate], wires: int) -> list[Circuit]:
     return list(shortest.values())
 
 
-def _random(count: int, width: int, layers: int, view: View) -> _Members:
+def _random_space(count: int, width: int, layers: int, view: View) -> _Space:
     if width > MAX_SIDE_BY_SIDE:
         raise InputError(f"{width:,} circuits side by side are too many. Use {MAX_SIDE_BY_SIDE}.")
 
-    def circuit(index: int, position: int) -> Circuit:
+    def circuit(index: int, position: int) -> Gates:
         import pennylane as qml
 
         generator = np.random.default_rng([index, position])
@@ -226,12 +225,12 @@ def _random(count: int, width: int, layers: int, view: View) -> _Members:
             return gate_list(template.decomposition(), "RandomLayers")
 
     def member(index: int) -> Filter:
-        return from_circuits(tuple(circuit(index, i) for i in range(width)), view)
+        return from_gates(tuple(circuit(index, i) for i in range(width)), view)
 
-    return _Members(count, member, width * layers * view.wires)
+    return _Space(count, member, width * layers * view.wires)
 
 
-def _listed(path: str, view: View) -> _Members:
+def _file_space(path: str, view: View) -> _Space:
     lines = [
         (number, text)
         for number, line in enumerate(read_text(path).split("\n"), start=1)
@@ -247,4 +246,4 @@ def _listed(path: str, view: View) -> _Members:
         except InputError as error:
             raise InputError(f"{path}, line {number}: {error}") from error
 
-    return _Members(len(lines), member)
+    return _Space(len(lines), member)

@@ -1,17 +1,17 @@
-"""How a circuit sees the image: patches in, encoding, noise, read-out."""
+"""How a circuit sees the image: patches, encoding, noise and read-out."""
 
+import inspect
 import math
 import re
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, fields
-from difflib import get_close_matches
-from functools import lru_cache
-from typing import Any, NamedTuple, Self
+from typing import Any, Self, TypedDict, TypeVar, Unpack
 
-import numpy as np
-
-from filters.circuits.angles import canonical_angle, format_angle, parse_angle
+from filters.angles import canonical_angle, format_angle, parse_angle
 from filters.circuits.readout import ONES, canonical_readout, measured_basis, measured_words
-from filters.errors import InputError
+from filters.encodings import ENCODINGS, Encoding, encoding_named
+from filters.errors import InputError, did_you_mean
+from filters.hashing import Verbatim
 
 MAX_PIXELS = 25
 MAX_SAMPLED_WIRES = 10
@@ -24,15 +24,47 @@ NOISE_CHANNELS = {
     "amplitude-damping": "AmplitudeDamping",
     "phase-damping": "PhaseDamping",
 }
-_ENCODING_DEFAULTS = {"ry": math.pi, "rx": math.pi, "threshold": 0.0, "amplitude": 0.0}
-_BRACKETED = re.compile(r"([^\[\]]*?)\s*(?:\[(.*)\])?")
+# Stored ids hash the fields of `View` up to `seed` whatever their values. Add new fields after it.
+_FIRST_FIELDS = 9
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
-class Setting(NamedTuple):
-    """An encoding with its scale or level, or a noise channel with its probability."""
+class ViewKeywords(TypedDict, total=False):
+    """These keywords say how the circuit sees the image. The first value is the default.
 
-    name: str
-    value: float
+    encoding: "ry", "rx", "threshold" or "amplitude", or with a number, as in "ry[pi/2]".
+    readout: "z", "x", "y", "ones", or Pauli words, as in "pauli[Z0|Z0Z3]".
+    kernel: 2, or another size of patch, such as 3, "2x3" or (2, 3).
+    stride: the kernel, or another step between patches, written in the same way.
+    padding: "valid", or "same" to add zeros as Keras does.
+    color: "gray", or "channels" to filter each band apart.
+    noise: "none", or a noise channel that follows each gate, as in "depolarizing[0.01]".
+    shots: "exact", or the number of measurements of each patch.
+    seed: 0, or another seed for the shots.
+    """
+
+    encoding: str | None
+    readout: str | None
+    kernel: int | str | tuple[int, int] | None
+    stride: int | str | tuple[int, int] | None
+    padding: str | None
+    color: str | None
+    noise: str | None
+    shots: int | str | None
+    seed: int | None
+
+
+def takes_view_keywords(function: _Function) -> _Function:
+    """Return `function`, with its `**keywords` spelt out for `help()` and for completion."""
+    signature = inspect.signature(function)
+    *parameters, _ = signature.parameters.values()
+    parameters += [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+        for name, annotation in ViewKeywords.__annotations__.items()
+    ]
+    vars(function)["__signature__"] = signature.replace(parameters=parameters)
+    function.__doc__ = f"{inspect.getdoc(function)}\n\n{inspect.getdoc(ViewKeywords)}"
+    return function
 
 
 @dataclass(frozen=True)
@@ -54,11 +86,11 @@ class View:
             object.__setattr__(self, "seed", 0)
 
     @classmethod
-    def of(cls, **keywords: Any) -> Self:
-        """Check loosely written settings and give them their canonical form. None is a default."""
-        names = [field.name for field in fields(cls)]
+    @takes_view_keywords
+    def of(cls, **keywords: Unpack[ViewKeywords]) -> Self:
+        """Return the view with these settings, checked and in canonical form."""
         for keyword in keywords:
-            _choice("filter setting", keyword, names)
+            _choice("filter setting", keyword, ViewKeywords.__annotations__)
         given = {name: value for name, value in keywords.items() if value is not None}
         kernel = _pair("kernel", given.get("kernel", 2))
         if math.prod(kernel) > MAX_PIXELS:
@@ -67,7 +99,8 @@ class View:
                 f"is {MAX_PIXELS}. Use a smaller kernel."
             )
         encoding = _encoding(_lower(given.get("encoding", "ry")))
-        wires = cls(encoding=encoding, kernel=kernel).wires
+        wires = encoding_named(encoding).wires(math.prod(kernel))
+        color = _lower(given.get("color", "gray")).replace("grey", "gray")
         shots = _lower(given.get("shots", 0))
         view = cls(
             encoding=encoding,
@@ -75,11 +108,7 @@ class View:
             kernel=kernel,
             stride=_pair("stride", given.get("stride", kernel)),
             padding=_choice("padding", _lower(given.get("padding", "valid")), ["valid", "same"]),
-            color=_choice(
-                "color",
-                _lower(given.get("color", "gray")).replace("grey", "gray"),
-                ["gray", "channels"],
-            ),
+            color=_choice("color", color, ["gray", "channels"]),
             noise=_noise(_lower(given.get("noise", "none"))),
             shots=0 if shots in ("exact", "none") else _whole("shots", shots, MAX_SHOTS),
             seed=_whole("seed", _lower(given.get("seed", 0)), 2**63),
@@ -87,8 +116,8 @@ class View:
         view.check_sampling(wires)
         return view
 
-    def settings(self) -> dict[str, str | int]:
-        """The canonical settings, as results store them. `View.of` reads them back."""
+    def settings(self) -> dict[str, Any]:
+        """Return the canonical settings as results store them. `View.of` reads them back."""
         return {
             "encoding": self.encoding,
             "readout": self.readout,
@@ -101,16 +130,32 @@ class View:
         }
 
     @property
+    def identity(self) -> str:
+        """The text that stands for the view in channel keys and in the seeds of shots.
+
+        A later field enters only where it differs from its default, so adding one changes no id.
+        """
+        named = [
+            f"{field.name}={getattr(self, field.name)!r}"
+            for position, field in enumerate(fields(self))
+            if position < _FIRST_FIELDS or getattr(self, field.name) != field.default
+        ]
+        return Verbatim(f"View({', '.join(named)})")
+
+    @property
+    def encoder(self) -> Encoding:
+        """The encoding that the text `encoding` names."""
+        return encoding_named(self.encoding)
+
+    @property
     def pixels(self) -> int:
-        """Pixels in a patch."""
+        """The number of pixels in a patch."""
         return self.kernel[0] * self.kernel[1]
 
     @property
     def wires(self) -> int:
-        """One wire for each pixel, or as many as hold the pixels as amplitudes."""
-        if self.encoding == "amplitude":
-            return max(1, (self.pixels - 1).bit_length())
-        return self.pixels
+        """The number of wires that the encoding puts a patch on."""
+        return self.encoder.wires(self.pixels)
 
     @property
     def geometry(self) -> tuple[object, ...]:
@@ -123,7 +168,7 @@ class View:
         return self.shots > 0 or self.readout == ONES
 
     def outputs(self, wires: int) -> int:
-        """Channels that one circuit on `wires` wires gives."""
+        """Return the number of channels that one circuit on `wires` wires gives."""
         return 1 if self.readout == ONES else len(measured_words(self.readout, wires))
 
     def check_sampling(self, wires: int) -> None:
@@ -137,7 +182,7 @@ class View:
                 )
 
     def grid(self, image_shape: tuple[int, ...]) -> tuple[int, int, int]:
-        """(rows, columns, bands) of patches in an image of shape (height, width, bands)."""
+        """Return (rows, columns, bands) of the patches in an image (height, width, bands)."""
         height, width, bands = image_shape
         if self.kernel[0] > height or self.kernel[1] > width:
             raise InputError(
@@ -156,29 +201,32 @@ class View:
         return rows, columns, 1 if self.color == "gray" else bands
 
     def output_shape(self, image_shape: tuple[int, ...], channels: int) -> tuple[int, int, int]:
-        """The shape of an image after a filter with this many `channels` for each band."""
+        """Return the shape of an image after a filter with this many `channels` for each band."""
         rows, columns, bands = self.grid(image_shape)
         return rows, columns, bands * channels
 
 
-@lru_cache(maxsize=256)
-def split_setting(text: str) -> Setting:
-    """The name and number of a canonical encoding or noise, such as `ry[pi/2]`."""
-    name, _, value = text.rstrip("]").partition("[")
-    number = parse_angle(value) if value else _ENCODING_DEFAULTS.get(name, 0.0)
-    # Pixels are float32, so a pixel equal to the level must compare equal in either precision.
-    return Setting(name, float(np.float32(number)) if name == "threshold" else number)
+def noise_operation(noise: str, wire: int) -> Any:
+    """Return the PennyLane operation for canonical text such as `bit-flip[0.1]`, on one wire."""
+    import pennylane as qml
+
+    name, probability = _name_and_argument(noise)
+    return getattr(qml, NOISE_CHANNELS[name])(parse_angle(probability or ""), wires=wire)
+
+
+def _name_and_argument(text: str) -> tuple[str, str | None]:
+    match = re.fullmatch(r"([^\[\]]*?)\s*\[(.*)\]", text)
+    return (match[1], match[2]) if match else (text, None)
 
 
 def _lower(value: object) -> str:
     return str(value).strip().lower()
 
 
-def _choice(what: str, value: str, choices: list[str]) -> str:
+def _choice(what: str, value: str, choices: Collection[str]) -> str:
     if value in choices:
         return value
-    near = get_close_matches(value, choices, n=1)
-    hint = f" Did you mean {near[0]}?" if near else ""
+    hint = did_you_mean(value, choices)
     raise InputError(f"Unknown {what} {value!r}. Use one of {', '.join(choices)}.{hint}")
 
 
@@ -196,26 +244,19 @@ def _pair(what: str, value: object) -> tuple[int, int]:
 
 
 def _encoding(text: str) -> str:
-    match = _BRACKETED.fullmatch(text)
-    name, argument = match.groups() if match else (text, None)
-    _choice("encoding", name, list(_ENCODING_DEFAULTS))
+    name, argument = _name_and_argument(text)
+    default = ENCODINGS[_choice("encoding", name, ENCODINGS)]
     if argument is None:
         return name
     value = canonical_angle(parse_angle(argument))
-    if name == "amplitude":
-        raise InputError(f"Encoding {text!r} takes no number. Write amplitude.")
-    if name == "threshold" and not 0 <= value < 1:
-        raise InputError(f"The level in {text!r} must be from 0 to below 1, like threshold[0.5].")
-    if name != "threshold" and value == 0:
-        raise InputError(f"Encoding {text!r} ignores the pixels. Use a scale such as {name}[pi/2].")
-    return name if value == _ENCODING_DEFAULTS[name] else f"{name}[{format_angle(value)}]"
+    default.check(value, text)
+    return name if value == default.value else f"{name}[{format_angle(value)}]"
 
 
 def _noise(text: str) -> str:
     if text in ("none", ""):
         return "none"
-    match = _BRACKETED.fullmatch(text)
-    name, argument = match.groups() if match else (text, None)
+    name, argument = _name_and_argument(text)
     spellings = {known.replace("-", ""): known for known in NOISE_CHANNELS}
     compact = re.sub(r"[-_ ]|channel$", "", name).replace("ising", "izing")
     name = _choice("noise", spellings.get(compact, name), ["none", *NOISE_CHANNELS])

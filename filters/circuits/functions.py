@@ -13,9 +13,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from filters.channel import digest
 from filters.errors import InputError
 from filters.files import read_text
+from filters.hashing import short_hash
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class FileFunction:
         return FileFunction, astuple(self)
 
     def afresh(self, seed: int = 0) -> Self:
-        """The same function from a new run of its file, which shares no object with this one."""
+        """Return the same function from a new run of its file, sharing no object with this one."""
         return replace(self, seed=seed)
 
     @cached_property
@@ -99,28 +99,32 @@ class FileFunction:
         return {}
 
     def _run(self) -> tuple[dict[str, Any], bool]:
-        """Returns what the file defines, and whether the global generators were drawn from."""
+        """Return what the file defines, and whether the global generators were drawn from."""
         # Dataclasses look their module up by name.
-        module = types.ModuleType(f"_qpf_user_{digest(self.source)}")
+        module = types.ModuleType(f"_qpf_user_{short_hash(self.source)}")
         module.__file__ = self.path
         self._modules[module.__name__] = module
         importlib.invalidate_caches()
-        try:
-            with self.importing(), seeded(self.seed):
-                before = _random_state()
-                exec(compile(self.source, self.path, "exec", dont_inherit=True), vars(module))
-                return vars(module), _random_state() != before
-        except InputError:
-            raise
-        except (Exception, SystemExit) as error:
-            raise InputError(
-                f"Running {self.path} raised {type(error).__name__}: {error}. Fix the file, and "
-                "keep script code under `if __name__ == '__main__':`."
-            ) from error
+        remedy = "Fix the file, and keep script code under `if __name__ == '__main__':`."
+        with as_input_error(f"Running {self.path}", remedy), self.importing(), seeded(self.seed):
+            before = _random_state()
+            exec(compile(self.source, self.path, "exec", dont_inherit=True), vars(module))
+            return vars(module), _random_state() != before
+
+
+@contextlib.contextmanager
+def as_input_error(subject: str, remedy: str) -> Iterator[None]:
+    """Turn whatever a user's code raises in the block into an `InputError` about `subject`."""
+    try:
+        yield
+    except InputError:
+        raise
+    except (Exception, SystemExit) as error:
+        raise InputError(f"{subject} raised {type(error).__name__}: {error}. {remedy}") from error
 
 
 def load_function(reference: str) -> FileFunction:
-    """The function named by `file.py:function`. The file is run, as an import would run it."""
+    """Return the function named by `file.py:function`. The file runs, as in an import."""
     path, _, name = (text.strip() for text in reference.rpartition(":"))
     if not path or not name.isidentifier():
         raise InputError(f"{reference!r} names no function. Write it as file.py:function.")
@@ -131,12 +135,12 @@ def load_function(reference: str) -> FileFunction:
 
 
 def unwrapped(function: Callable[..., Any]) -> Any:
-    """The user's own object, whether it came from a file or from Python."""
+    """Return the user's own object, whether it came from a file or from Python."""
     return function.__wrapped__ if isinstance(function, FileFunction) else function
 
 
 def importing(function: Callable[..., Any]) -> contextlib.AbstractContextManager[None]:
-    """The context in which to call `unwrapped(function)`."""
+    """Return the context in which to call `unwrapped(function)`."""
     return function.importing() if isinstance(function, FileFunction) else contextlib.nullcontext()
 
 
@@ -154,12 +158,12 @@ def seeded(seed: int) -> Iterator[None]:
 
 
 def _random_state() -> object:
-    """Of both global generators, in a form that can be compared."""
-    return random.getstate(), [np.asarray(part).tolist() for part in np.random.get_state()]  # noqa: NPY002
+    """Return the state of both global generators, in a form that can be compared."""
+    return random.getstate(), [np.asarray(item).tolist() for item in np.random.get_state()]  # noqa: NPY002
 
 
 def _lies_in(module: types.ModuleType, folder: Path) -> bool:
-    """Whether a top-level module or package is directly in `folder`."""
+    """Return whether a top-level module or package is directly in `folder`."""
     spec = getattr(module, "__spec__", None)
     places = (spec.submodule_search_locations or [spec.origin]) if spec else []
     return any(place and Path(place).parent.resolve() == folder.resolve() for place in places)

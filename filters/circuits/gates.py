@@ -1,12 +1,12 @@
 """Gates as plain values, and the PennyLane operations they name."""
 
 from collections.abc import Iterable
-from difflib import get_close_matches
 from typing import Any, NamedTuple
 
-from filters.circuits.angles import canonical_angle, format_angle
-from filters.errors import InputError
+from filters.angles import canonical_angle, format_angle
+from filters.errors import InputError, did_you_mean
 
+# In place of a number of wires, for a gate that takes any number.
 ANY = 0
 INVERSE = "dg"
 
@@ -60,27 +60,26 @@ class Gate(NamedTuple):
         return f"{self.name}{angles}({','.join(map(str, self.wires))})"
 
     def operation(self) -> Any:
-        """The PennyLane operation, which is queued if a circuit is being recorded."""
+        """Return the PennyLane operation, which is queued if a circuit is being recorded."""
         import pennylane as qml
 
         base = getattr(qml, self.name.removesuffix(INVERSE))(*self.angles, wires=self.wires)
         return qml.adjoint(base) if self.name.endswith(INVERSE) else base
 
 
-Circuit = tuple[Gate, ...]
+Gates = tuple[Gate, ...]
 
 
 def gate_name(spelling: str) -> str:
-    """The canonical name of a gate, from any letter case or alias."""
+    """Return the canonical name of a gate, from any letter case or alias."""
     if name := SPELLINGS.get(spelling.lower()):
         return name
-    near = get_close_matches(spelling.lower(), SPELLINGS, n=1)
-    hint = f"Did you mean {SPELLINGS[near[0]]}?" if near else "Use a name such as CNOT, H or CRY."
-    raise InputError(f"Unknown gate {spelling!r}. {hint}")
+    hint = did_you_mean(spelling, [*_ALIASES, *SHAPES]) or " Use a name such as CNOT, H or CRY."
+    raise InputError(f"Unknown gate {spelling!r}.{hint}")
 
 
 def make_gate(spelling: str, wires: Iterable[int], angles: Iterable[float] = ()) -> Gate:
-    """A checked gate in canonical form."""
+    """Return a checked gate in canonical form."""
     gate = Gate(gate_name(spelling), tuple(wires), tuple(map(canonical_angle, angles)))
     wire_count, angle_count = SHAPES[gate.name]
     fewest = wire_count or (2 if gate.name.startswith("MultiControlledX") else 1)

@@ -12,7 +12,7 @@ Word = tuple[tuple[int, str], ...]
 
 
 def canonical_readout(text: str, wires: int) -> str:
-    """Check a read-out: `z`, `x`, `y`, `ones`, or words as in `pauli[Z0|Z0Z3]`."""
+    """Return a checked read-out: `z`, `x`, `y`, `ones`, or words as in `pauli[Z0|Z0Z3]`."""
     compact = "".join(text.split()).lower()
     if compact in ("x", "y", "z", ONES):
         return compact
@@ -25,13 +25,13 @@ def canonical_readout(text: str, wires: int) -> str:
 
 
 def format_word(word: Word) -> str:
-    """A word as it is written in a read-out: `Z0Z3`."""
+    """Return a word as it is written in a read-out: `Z0Z3`."""
     return "".join(f"{letter}{wire}" for wire, letter in word)
 
 
 @lru_cache(maxsize=256)
 def measured_words(readout: str, wires: int) -> tuple[Word, ...]:
-    """The observables of a canonical read-out. `ones` is made from Z on each wire."""
+    """Return the observables of a canonical read-out. `ones` is made from Z on each wire."""
     if readout.startswith("pauli"):
         return tuple(_read_word(word, wires) for word in readout[6:-1].split("|"))
     letter = "Z" if readout == ONES else readout.upper()
@@ -39,7 +39,7 @@ def measured_words(readout: str, wires: int) -> tuple[Word, ...]:
 
 
 def measured_basis(readout: str, wires: int) -> str:
-    """The letter that each wire is measured in, when one shot must serve every word."""
+    """Return the letter that each wire is measured in, when one shot must serve every word."""
     letters: dict[int, str] = {}
     for word in measured_words(readout, wires):
         for wire, letter in word:

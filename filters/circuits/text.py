@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable
 from functools import lru_cache
 
-from filters.circuits.angles import parse_angle
-from filters.circuits.gates import Circuit, Gate, gate_name, make_gate
+from filters.angles import parse_angle
+from filters.circuits.gates import Gate, Gates, gate_name, make_gate
 from filters.errors import InputError
 
 NO_GATES = "empty"
@@ -19,18 +19,18 @@ _EXPECTED = "Expected a gate such as CNOT(0,3) or CRY[pi/2](0,1)."
 _gate_text = lru_cache(maxsize=4096)(Gate.__str__)
 
 
-def format_circuit(circuit: Circuit) -> str:
-    """The canonical text of one circuit."""
+def format_circuit(circuit: Gates) -> str:
+    """Return the canonical text of one circuit."""
     return " ".join(map(_gate_text, circuit)) or NO_GATES
 
 
-def format_circuits(circuits: Iterable[Circuit]) -> str:
-    """The canonical text of circuits side by side."""
+def format_circuits(circuits: Iterable[Gates]) -> str:
+    """Return the canonical text of circuits side by side."""
     return " | ".join(map(format_circuit, circuits))
 
 
-def parse_circuits(text: str) -> tuple[Circuit, ...]:
-    """Read filter text. An error quotes the text and points at the place."""
+def parse_circuits(text: str) -> tuple[Gates, ...]:
+    """Return the gates of each circuit in filter text. An error points at its place in the text."""
     circuits: list[list[Gate]] = [[]]
     position, written, count = 0, False, 0
     while True:
@@ -46,12 +46,12 @@ def parse_circuits(text: str) -> tuple[Circuit, ...]:
             try:
                 circuits[-1].append(_read_gate(*match.groups()))
             except InputError as error:
-                raise _pointing(str(error), text, position) from None
+                raise _error_at(str(error), text, position) from None
             position, written, count = match.end(), True, count + 1
             if count > MAX_GATES:
                 raise InputError(f"The filter has over {MAX_GATES:,} gates. Use a shorter one.")
         else:
-            raise _pointing(_EXPECTED, text, position)
+            raise _error_at(_EXPECTED, text, position)
 
 
 def _read_gate(spelling: str, angles: str | None, wires: str | None) -> Gate:
@@ -65,7 +65,7 @@ def _read_gate(spelling: str, angles: str | None, wires: str | None) -> Gate:
     )
 
 
-def _pointing(message: str, text: str, position: int) -> InputError:
+def _error_at(message: str, text: str, position: int) -> InputError:
     start = max(0, position - 40)
     shown = re.sub(r"\s", " ", text[start : position + 30])
     caret = " " * (position - start) + "^"

@@ -9,12 +9,15 @@ from itertools import product
 
 import numpy as np
 
-from filters.circuits.gates import Circuit, Gate
-from filters.evaluation.patches import Array
-from filters.view import NOISE_CHANNELS, split_setting
+from filters.arrays import Array
+from filters.circuits.gates import Gate, Gates
+from filters.circuits.readout import measured_words
+from filters.view import noise_operation
 
 # A sum of Pauli words: (word, coefficient) pairs in word order.
 Expansion = tuple[tuple[int, float], ...]
+# For each word on a gate's wires, the sum that it becomes. The last key has all those wires' bits.
+Rules = dict[int, list[tuple[int, float]]]
 
 LETTERS = "IXYZ"
 MAX_TERMS = 4096
@@ -30,51 +33,59 @@ class NoShortForm(Exception):
 
 
 def pack(word: Iterable[tuple[int, str]]) -> int:
-    """(wire, letter) pairs as one integer."""
+    """Return a word's (wire, letter) pairs as one integer."""
     return sum(LETTERS.index(letter) << 2 * wire for wire, letter in word)
-
-
-def local_words(wires: tuple[int, ...]) -> list[int]:
-    """Every word on `wires`, in the order of a transfer matrix's rows."""
-    words = product(LETTERS, repeat=len(wires))
-    return [pack(zip(wires, letters, strict=True)) for letters in words]
 
 
 @lru_cache(maxsize=1024)
 def transfer_matrix(name: str, angles: tuple[float, ...], wires: int, noise: str) -> Array:
-    """(4 ** wires, 4 ** wires): row P is word P pulled back through the noise, then the gate."""
+    """Return (4 ** wires, 4 ** wires): row P is word P pulled back through noise, then gate."""
     import pennylane as qml
 
     if wires > MAX_GATE_WIRES:
         raise NoShortForm
     with qml.QueuingManager.stop_recording():
         operation = Gate(name, tuple(range(wires)), angles).operation()
-        matrix = _pulled_back([qml.matrix(operation, wire_order=range(wires))], wires)
+        matrix = _kraus_transfer_matrix([qml.matrix(operation, wire_order=range(wires))], wires)
         if noise != "none":
-            kind, probability = split_setting(noise)
-            kraus = getattr(qml, NOISE_CHANNELS[kind])(probability, wires=0).kraus_matrices()
-            matrix = reduce(np.kron, [_pulled_back(kraus, 1)] * wires) @ matrix
+            kraus = noise_operation(noise, 0).kraus_matrices()
+            matrix = reduce(np.kron, [_kraus_transfer_matrix(kraus, 1)] * wires) @ matrix
     # Exact zeros and ones keep Clifford circuits exact, so that they share cached steps.
     snapped: Array = np.where(abs(matrix - matrix.round()) < NEGLIGIBLE, matrix.round(), matrix)
     return snapped
 
 
-def pull_back(word: int, circuit: Circuit, noise: str) -> Expansion:
-    """The observable before the circuit that equals `word` measured after it."""
+@lru_cache(maxsize=256)
+def packed_words(readout: str, wires: int) -> tuple[int, ...]:
+    """Return the measured words as integers."""
+    return tuple(map(pack, measured_words(readout, wires)))
+
+
+def pull_back(word: int, gates: Gates, noise: str) -> Expansion:
+    """Return the observable before `gates` that equals `word` measured after them."""
     expansion: Expansion = ((word, 1.0),)
-    for gate in reversed(circuit):
+    for gate in reversed(gates):
         # Short sums recur throughout a space; long ones would only fill the cache.
-        expansion = (_cached_step if len(expansion) <= 8 else step)(expansion, gate, noise)
+        step = _cached_pull_back_gate if len(expansion) <= 8 else pull_back_gate
+        expansion = step(expansion, gate, noise)
     return expansion
 
 
-def step(expansion: Expansion, gate: Gate, noise: str) -> Expansion:
-    """Pull a sum of words back through one gate."""
-    mask, moves = _moves(gate, noise)
+def pull_back_gate(expansion: Expansion, gate: Gate, noise: str) -> Expansion:
+    """Return a sum of words pulled back through one gate and its noise."""
+    return substitute(expansion, _gate_rules(gate, noise))
+
+
+_cached_pull_back_gate = lru_cache(maxsize=2**16)(pull_back_gate)
+
+
+def substitute(expansion: Expansion, rules: Rules) -> Expansion:
+    """Return the sum with `rules` applied to each word. Raises `NoShortForm` if it is too long."""
+    mask = next(reversed(rules))
     total: dict[int, float] = {}
     for word, coefficient in expansion:
         rest = word & ~mask
-        for local, weight in moves[word & mask]:
+        for local, weight in rules[word & mask]:
             total[rest | local] = total.get(rest | local, 0.0) + coefficient * weight
     terms = [term for term in total.items() if abs(term[1]) > NEGLIGIBLE]
     if len(terms) > MAX_TERMS:
@@ -82,20 +93,22 @@ def step(expansion: Expansion, gate: Gate, noise: str) -> Expansion:
     return tuple(sorted(terms))
 
 
-_cached_step = lru_cache(maxsize=2**16)(step)
-
-
-@lru_cache(maxsize=4096)
-def _moves(gate: Gate, noise: str) -> tuple[int, dict[int, list[tuple[int, float]]]]:
-    matrix = transfer_matrix(gate.name, gate.angles, len(gate.wires), noise)
-    words = local_words(gate.wires)
-    return words[-1], {
+def rules_of(matrix: Array, wires: tuple[int, ...]) -> Rules:
+    """Return the entries of a transfer matrix that are not zero, as rules for words on `wires`."""
+    # This is the order of a transfer matrix's rows and columns.
+    words = [pack(zip(wires, word, strict=True)) for word in product(LETTERS, repeat=len(wires))]
+    return {
         word: [(words[column], weight) for column, weight in enumerate(row) if weight]
         for word, row in zip(words, matrix.tolist(), strict=True)
     }
 
 
-def _pulled_back(kraus: list[Array], wires: int) -> Array:
+@lru_cache(maxsize=4096)
+def _gate_rules(gate: Gate, noise: str) -> Rules:
+    return rules_of(transfer_matrix(gate.name, gate.angles, len(gate.wires), noise), gate.wires)
+
+
+def _kraus_transfer_matrix(kraus: list[Array], wires: int) -> Array:
     words = _word_matrices(wires)
     pulled = np.sum([operator.conj().T @ words @ operator for operator in kraus], axis=0)
     traces = pulled.reshape(len(words), -1) @ words.reshape(len(words), -1).conj().T

@@ -5,13 +5,14 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import ArrayLike
 
-from filters.circuits.program import Part, wire_count
+from filters.arrays import Array
+from filters.circuits.circuit import Circuit
 from filters.closed_form.pauli import Expansion, NoShortForm, pull_back
 from filters.closed_form.polynomial import expectation
 from filters.errors import InputError
-from filters.evaluation.bank import Bank
-from filters.evaluation.patches import Array, checked_images, planes, unit
-from filters.evaluation.routes import product_circuit
+from filters.evaluation.patches import checked_images, planes, unit
+from filters.evaluation.polynomials import PolynomialSource
+from filters.evaluation.routes import closed_form_gates
 from filters.evaluation.simulator import Simulation
 from filters.view import View
 
@@ -29,7 +30,7 @@ class PatchSample:
 
 
 def sample_patches(images: ArrayLike, view: View) -> PatchSample:
-    """A fixed random sample of the patches of `images` (N, H, W) or (N, H, W, bands)."""
+    """Return a fixed random sample of the patches that `view` cuts from a batch of `images`."""
     array, generator = np.asarray(images), np.random.default_rng(0)
     if not array.size:
         raise InputError("There are no images to sample patches from. Pass at least one.")
@@ -41,18 +42,19 @@ def sample_patches(images: ArrayLike, view: View) -> PatchSample:
     return PatchSample(unit(patches[:, columns]))
 
 
-def mean_entropy(part: Part, view: View, sample: PatchSample) -> float:
-    """The von Neumann entropy of one wire in bits, averaged over wires and patches."""
-    wires = wire_count(part, view)
+def mean_entropy(circuit: Circuit, view: View, sample: PatchSample) -> float:
+    """Return the von Neumann entropy of one wire in bits, averaged over wires and patches."""
+    wires = circuit.wires
     try:
-        circuit = product_circuit(part, view)
+        gates = closed_form_gates(circuit)
         axes = [
-            tuple([pull_back(letter << 2 * wire, circuit, view.noise) for letter in (1, 2, 3)])
+            tuple([pull_back(letter << 2 * wire, gates, view.noise) for letter in (1, 2, 3)])
             for wire in range(wires)
         ]
     except NoShortForm:
         words = tuple(((wire, letter),) for letter in "XYZ" for wire in range(wires))
-        values, index = Simulation(part, view, words).table(sample.patches[:, :_SIMULATED_PATCHES])
+        patches = sample.patches[:, :_SIMULATED_PATCHES]
+        values, index = Simulation(circuit, view, words).table(patches)
         return _entropy(values[:, index].reshape(3, -1))
     return sum(_wire_entropy(wire, view, sample) for wire in axes) / wires
 
@@ -60,8 +62,8 @@ def mean_entropy(part: Part, view: View, sample: PatchSample) -> float:
 def _wire_entropy(axes: tuple[Expansion, ...], view: View, sample: PatchSample) -> float:
     key = (view.encoding, axes)
     if (entropy := sample.known.get(key)) is None:
-        bank = Bank([expectation(axis, view.encoding) for axis in axes], view.pixels, np.float64)
-        entropy = _entropy(bank.values(sample.patches))
+        bloch = [expectation(axis, view.encoding) for axis in axes]
+        entropy = _entropy(PolynomialSource(bloch, view.pixels, np.float64).values(sample.patches))
         # Only short sums recur in other circuits.
         if sum(map(len, axes)) <= 64:
             sample.known[key] = entropy
@@ -69,7 +71,7 @@ def _wire_entropy(axes: tuple[Expansion, ...], view: View, sample: PatchSample) 
 
 
 def _entropy(bloch: Array) -> float:
-    """The mean entropy of qubits with Bloch vectors (3, P)."""
+    """Return the mean entropy of qubits with Bloch vectors (3, P)."""
     radius = np.minimum(np.sqrt((bloch**2).sum(axis=0)), 1)
     spectrum = np.stack([1 + radius, 1 - radius]) / 2
     bits = -(spectrum * np.log2(np.maximum(spectrum, 1e-300))).sum(axis=0).mean()

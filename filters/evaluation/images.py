@@ -3,25 +3,21 @@
 import os
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple
 
 import numpy as np
 
+from filters.arrays import Array, chunks
+from filters.basis import Basis
 from filters.channel import Channel, Output, Source
 from filters.closed_form.polynomial import Polynomial
-from filters.evaluation.bank import Bank
-from filters.evaluation.patches import Array, planes
-from filters.view import Setting, View
+from filters.evaluation.patches import planes
+from filters.evaluation.polynomials import PolynomialSource
+from filters.view import View
 
 _PATCHES_WORTH_A_THREAD = 2**18
 
-
-class _Group(NamedTuple):
-    """Rows `rows` of a source's table are the channels at `positions`."""
-
-    source: Source
-    rows: list[int]
-    positions: list[int]
+# For each source, the row of its table that gives the channel at each position.
+_Sources = dict[Source, dict[int, int]]
 
 
 def evaluate(
@@ -30,7 +26,7 @@ def evaluate(
     out: Array | None = None,
     only: Array | slice = slice(None),
 ) -> Array:
-    """Channels of one patch geometry, on one thread.
+    """Return the values on `images` of channels that share one patch geometry, using one thread.
 
     `images` is (N, H, W, bands), uint8 or floats in [0, 1], already checked. The result, written
     to `out` if given, is float32 (len(channels), N, rows * columns * bands). `only` picks patches
@@ -42,39 +38,35 @@ def evaluate(
     if out is None:
         features = len(np.arange(np.prod(view.grid(images.shape[1:])))[only])
         out = np.empty((len(channels), len(images), features), np.float32)
-    for source, rows, positions in _groups(channels):
-        for span, values, index in _tables(source, images, view, only):
-            for row, position in zip(rows, positions, strict=True):
-                # Any mode but the default lets NumPy write straight to `out`.
-                column = values[row].astype(out.dtype, copy=False)
-                column.take(index, out=out[position, span], mode="clip")
+    for span, outputs, index in _tables(_sources(channels), images, view, only):
+        for position, values in outputs.items():
+            # Any mode but the default lets NumPy write straight to `out`.
+            values.astype(out.dtype, copy=False).take(index, out=out[position, span], mode="clip")
     return out
 
 
 def feature_maps(channels: Sequence[Channel], signs: Sequence[int], images: Array) -> Array:
-    """Signed channels as images, on the CPUs that this process may use.
+    """Return float32 (N, rows, columns, bands * len(channels)): the channels times their signs.
 
-    (N, H, W, bands), already checked -> float32 (N, rows, columns, bands * len(channels)).
+    `images` is (N, H, W, bands), already checked. It uses all CPUs that this process may run on.
     """
-    view, groups = channels[0].view, _groups(channels)
+    view, sources = channels[0].view, _sources(channels)
     height, width, bands = view.grid(images.shape[1:])
     out = np.empty((len(images), height * width * bands, len(channels)), np.float32)
 
     def fill(images: Array, out: Array) -> None:
-        for source, rows, positions in groups:
-            factors = np.array(signs, np.float32)[positions]
-            for span, values, index in _tables(source, images, view):
-                by_patch = np.empty((values.shape[1], len(rows)), np.float32)
-                for column, row, factor in zip(by_patch.T, rows, factors, strict=True):
-                    np.multiply(values[row], factor, out=column)
-                if len(groups) == 1:
-                    by_patch.take(index, axis=0, out=out[span], mode="clip")
-                else:
-                    out[span, :, positions] = by_patch.take(index, axis=0)
+        for span, outputs, index in _tables(sources, images, view):
+            by_patch = np.empty((len(next(iter(outputs.values()))), len(outputs)), np.float32)
+            for column, (position, values) in zip(by_patch.T, outputs.items(), strict=True):
+                np.multiply(values, signs[position], out=column)
+            if len(sources) == 1:
+                by_patch.take(index, axis=0, out=out[span], mode="clip")
+            else:
+                out[span, :, list(outputs)] = by_patch.take(index, axis=0)
 
     threads = min(usable_cpus(), out[..., 0].size // _PATCHES_WORTH_A_THREAD)
     # PennyLane records circuits in global state, so simulations cannot overlap.
-    if threads < 2 or any(group.source.simulated for group in groups):
+    if threads < 2 or any(source.simulated for source in sources):
         fill(images, out)
     else:
         from threadpoolctl import threadpool_limits
@@ -85,33 +77,32 @@ def feature_maps(channels: Sequence[Channel], signs: Sequence[int], images: Arra
 
 
 def usable_cpus() -> int:
-    """How many CPUs this process may run on."""
+    """Return how many CPUs this process may run on."""
     # Only Linux has affinity masks.
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def _groups(channels: Sequence[Channel]) -> list[_Group]:
-    by_basis: dict[Setting, dict[int, Polynomial]] = {}
-    by_source: dict[Source, _Group] = {}
+def _sources(channels: Sequence[Channel]) -> _Sources:
+    """Return the sources of the channels. All polynomials in one basis get one source."""
+    by_basis: dict[Basis, dict[int, Polynomial]] = {}
+    sources: _Sources = {}
     for position, channel in enumerate(channels):
-        form = channel.form
-        if isinstance(form, Output):
-            group = by_source.setdefault(form.source, _Group(form.source, [], []))
-            group.rows.append(form.row)
-            group.positions.append(position)
+        if isinstance(form := channel.form, Output):
+            sources.setdefault(form.source, {})[position] = form.row
         else:
             by_basis.setdefault(form.basis, {})[position] = form
-    pixels = channels[0].view.pixels
-    return [
-        _Group(Bank(list(forms.values()), pixels), list(range(len(forms))), list(forms))
-        for forms in by_basis.values()
-    ] + list(by_source.values())
+    for forms in by_basis.values():
+        source = PolynomialSource(list(forms.values()), channels[0].view.pixels)
+        sources[source] = {position: row for row, position in enumerate(forms)}
+    return sources
 
 
 def _tables(
-    source: Source, images: Array, view: View, only: Array | slice = slice(None)
-) -> Iterator[tuple[slice, Array, Array]]:
-    count = max(1, source.chunk // int(np.prod(view.grid(images.shape[1:]))))
-    for start in range(0, len(images), count):
-        span = slice(start, start + count)
-        yield span, *source.table(np.ascontiguousarray(planes(images[span], view)[..., only]))
+    sources: _Sources, images: Array, view: View, only: Array | slice = slice(None)
+) -> Iterator[tuple[slice, dict[int, Array], Array]]:
+    """Yield a slice of the images, table rows by channel position, and each patch's column."""
+    patches_per_image = int(np.prod(view.grid(images.shape[1:])))
+    for source, rows in sources.items():
+        for span in chunks(len(images), source.chunk // patches_per_image):
+            table, index = source.table(np.ascontiguousarray(planes(images[span], view)[..., only]))
+            yield span, {position: table[row] for position, row in rows.items()}, index

@@ -1,13 +1,13 @@
 """Read-outs that need the joint distribution of outcomes: finite shots and the count of ones."""
 
 import hashlib
-from dataclasses import dataclass
 
 import numpy as np
 
+from filters.arrays import Array, bit_patterns
 from filters.channel import Source
 from filters.circuits.readout import ONES, measured_words
-from filters.evaluation.patches import Array, bit_patterns, unit
+from filters.evaluation.patches import unit
 from filters.view import View
 
 # Probabilities are rounded to this grid, so that the last bits of a matrix product, which vary
@@ -15,22 +15,14 @@ from filters.view import View
 _GRID = 2.0**24
 
 
-@dataclass(frozen=True, eq=False)
 class Outcomes(Source):
     """A read-out of `distribution`, whose outputs are the 2 ** wires outcome probabilities."""
 
-    distribution: Source
-    wires: int
-    view: View
-    salt: str
-
-    @property
-    def chunk(self) -> int:
-        return (2**22 if self.simulated else 2**19) >> self.wires
-
-    @property
-    def simulated(self) -> bool:
-        return self.distribution.simulated
+    def __init__(self, distribution: Source, wires: int, view: View, seed_text: str) -> None:
+        self.distribution, self.wires, self.view = distribution, wires, view
+        self.seed_text = seed_text
+        self.simulated = distribution.simulated
+        self.chunk = (2**22 if self.simulated else 2**19) >> wires
 
     def table(self, patches: Array) -> tuple[Array, Array]:
         probabilities, index = self.distribution.table(patches)
@@ -40,15 +32,15 @@ class Outcomes(Source):
         weights /= weights.sum(axis=1, keepdims=True)
         counts = np.empty((*index.shape, weights.shape[1]))
         for image, pixels in enumerate(unit(patches).transpose(1, 0, 2)):
-            # A stream seeded by the image itself makes its noise independent of its neighbours.
-            content = hashlib.sha256(self.salt.encode() + pixels.tobytes()).digest()
+            # A stream seeded by the image itself makes its noise independent of the other images.
+            content = hashlib.sha256(self.seed_text.encode() + pixels.tobytes()).digest()
             generator = np.random.default_rng(np.frombuffer(content, "<u4", count=4))
             counts[image] = generator.multinomial(self.view.shots, weights[index[image]])
         values = self._read(counts.reshape(index.size, -1))
         return values, np.arange(index.size).reshape(index.shape)
 
     def _read(self, counts: Array) -> Array:
-        """(P, outcomes) -> (outputs, P). Of equally frequent outcomes, the first wins."""
+        """Return (outputs, P) from `counts` (P, outcomes). Of tied outcomes, the first wins."""
         bits = bit_patterns(self.wires)
         if self.view.readout == ONES:
             ones: Array = bits.sum(axis=0, dtype=float)[None, counts.argmax(axis=1)]

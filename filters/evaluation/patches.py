@@ -1,15 +1,13 @@
-"""Images to patches, and patches to the distinct ones among them."""
+"""Check images, cut them into patches, and find the distinct patches."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from filters.arrays import Array
 from filters.errors import InputError
 from filters.view import View
-
-Array = NDArray[Any]
 
 LUMA = (0.299, 0.587, 0.114)
 # Red, green, blue and one more. A last axis up to this length always holds the bands.
@@ -75,7 +73,7 @@ def _could_be_one_image(shape: Sequence[int]) -> bool:
 
 
 def unit(pixels: Array) -> Array:
-    """Pixels as float32 in [0, 1]."""
+    """Return pixels as float32 in [0, 1]."""
     if pixels.dtype == np.uint8:
         scaled: Array = np.divide(pixels, 255, dtype=np.float32)
         return scaled
@@ -83,7 +81,7 @@ def unit(pixels: Array) -> Array:
 
 
 def margins(view: View, image_shape: tuple[int, ...]) -> list[tuple[int, int]]:
-    """Zeros to add before and after each axis of (N, H, W, bands), as Keras pads."""
+    """Return the zeros to add before and after each axis of (N, H, W, bands), as Keras pads."""
     counts = view.grid(image_shape)
     missing = [
         max(0, (counts[axis] - 1) * view.stride[axis] + view.kernel[axis] - image_shape[axis])
@@ -93,7 +91,7 @@ def margins(view: View, image_shape: tuple[int, ...]) -> list[tuple[int, int]]:
 
 
 def windows(view: View, image_shape: tuple[int, ...]) -> list[tuple[slice, slice]]:
-    """For each pixel of a patch, row by row, where it lies in the padded image."""
+    """Return the slices of the padded image that hold each pixel of a patch, row by row."""
     rows, columns, _ = view.grid(image_shape)
     down, across = view.stride
     return [
@@ -106,7 +104,10 @@ def windows(view: View, image_shape: tuple[int, ...]) -> list[tuple[slice, slice
 
 
 def planes(images: Array, view: View) -> Array:
-    """(N, H, W, bands) -> (pixels, N, rows * columns * bands), uint8 or float32."""
+    """Return the patches of `images` (N, H, W, bands), with one plane for each pixel of a patch.
+
+    The result is (pixels, N, rows * columns * bands), uint8 or float32.
+    """
     shape = images.shape[1:]
     grid = view.grid(shape)
     if grid[2] != shape[2]:
@@ -122,9 +123,9 @@ def planes(images: Array, view: View) -> Array:
 
 
 def without_background(patches: Array) -> tuple[Array, Array]:
-    """Keep one all-zero patch and every other patch.
+    """Return `patches` (pixels, ...) with the all-zero ones merged into one, as (pixels, kept).
 
-    (pixels, ...) -> the kept (pixels, D), and the index (...) of each patch among them.
+    The second result is the index (...) of each original patch among those kept.
     """
     flat = patches.reshape(len(patches), -1)
     active = np.flatnonzero(flat.max(axis=0) > 0)
@@ -137,15 +138,9 @@ def without_background(patches: Array) -> tuple[Array, Array]:
 
 
 def distinct(patches: Array) -> tuple[Array, Array]:
-    """Like `without_background`, but sorts to keep each patch once."""
+    """Return what `without_background` does, but with every repeated patch merged."""
     kept, index = without_background(patches)
     rows = np.ascontiguousarray(kept.T)
     records = rows.view(np.dtype((np.void, rows.itemsize * len(kept)))).ravel()
     _, first, inverse = np.unique(records, return_index=True, return_inverse=True)
     return kept[:, first], inverse[index]
-
-
-def bit_patterns(count: int) -> Array:
-    """(count, 2 ** count) zeros and ones: each number's bits, most significant first."""
-    bits: Array = np.arange(2**count) >> np.arange(count)[::-1, None] & 1
-    return bits

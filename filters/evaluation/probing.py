@@ -11,12 +11,14 @@ from typing import Any, get_args
 
 import numpy as np
 
+from filters.arrays import Array
 from filters.channel import Channel, Output
-from filters.circuits.program import Batching, Program
+from filters.circuits.circuit import Batching, Circuit, PixelFunction
+from filters.circuits.functions import FileFunction
 from filters.circuits.readout import canonical_readout, measured_words
+from filters.circuits.recording import numbered_wires
 from filters.errors import InputError
 from filters.evaluation.outcomes import Outcomes
-from filters.evaluation.patches import Array
 from filters.evaluation.simulator import Simulation
 from filters.view import View
 
@@ -24,27 +26,30 @@ _DECIMALS = 6
 """Filtered images are float32, and the last digits of float64 vary between machines."""
 
 
-def probe(program: Program, view: View) -> Program:
-    """`program` fitted to the patches of `view`, with its fingerprint."""
+def fit_to_view(circuit: Circuit, view: View) -> Circuit:
+    """Return `circuit` for the patches of `view`. A function of the pixels is tried on them."""
+    if not isinstance(circuit, PixelFunction):
+        return Circuit(view.encoder, view.wires, circuit.gates)
     if view.encoding != View().encoding:
         raise InputError(
-            f"The circuit {program.label} encodes the pixels itself, so the encoding "
+            f"The circuit {circuit.label} encodes the pixels itself, so the encoding "
             f"{view.encoding} would have no effect on it. Run it without --encoding, or write a "
             "function without arguments, whose gates follow the encoding."
         )
-    if program.fitted_to != (view.pixels, view.noise, view.readout):
-        program = _fitted(replace(program, pixels=view.pixels, batching="one at a time"), view)
-        fingerprint = _fingerprint(program, view)
-        if _fingerprint(program.afresh(), view) != fingerprint:
+    if circuit.fitted_to != (fitted_to := (view.pixels, view.noise, view.readout)):
+        circuit = _with_wires_and_batching(circuit, view)
+        fingerprint = _fingerprint(circuit, view)
+        # Another process would run a function's file again.
+        again = f.afresh() if isinstance(f := circuit.function, FileFunction) else f
+        if _fingerprint(replace(circuit, function=again), view) != fingerprint:
             raise InputError(
-                f"The circuit {program.label} is not the same each time that it is loaded or "
+                f"The circuit {circuit.label} is not the same each time that it is loaded or "
                 "called, so its results could not be repeated. Seed its random numbers, as in "
                 "np.random.default_rng(0), and draw them outside the function."
             )
-        fitted_to = (view.pixels, view.noise, view.readout)
-        program = replace(program, fingerprint=fingerprint, fitted_to=fitted_to)
-    view.check_sampling(program.wires)
-    return program
+        circuit = replace(circuit, fingerprint=fingerprint, fitted_to=fitted_to)
+    view.check_sampling(circuit.wires)
+    return circuit
 
 
 def check_unchanged(channels: Iterable[Channel]) -> None:
@@ -52,27 +57,22 @@ def check_unchanged(channels: Iterable[Channel]) -> None:
     sources = {channel.form.source for channel in channels if isinstance(channel.form, Output)}
     for source in sources:
         inner = source.distribution if isinstance(source, Outcomes) else source
-        if not isinstance(inner, Simulation) or not isinstance(program := inner.part, Program):
+        if not isinstance(inner, Simulation):
             continue
-        if _fingerprint(program, inner.view) != program.fingerprint:
+        circuit = inner.circuit
+        if (
+            isinstance(circuit, PixelFunction)
+            and _fingerprint(circuit, inner.view) != circuit.fingerprint
+        ):
             raise InputError(
-                f"The circuit {program.label} no longer does what it did when the filter was made. "
+                f"The circuit {circuit.label} no longer does what it did when the filter was made. "
                 "A value or file that it uses has changed or differs on this machine, or a module "
                 "draws random numbers without a seed. Fix that, and make the filter again."
             )
 
 
-def numbered_wires(operations: list[Any], label: str) -> set[int]:
-    """The wires that PennyLane operations use, which must be numbers."""
-    wires = {wire for operation in operations for wire in operation.wires}
-    for wire in wires:
-        if not isinstance(wire, int | np.integer) or wire < 0:
-            raise InputError(f"The circuit {label} uses wire {wire!r}. Number the wires from 0.")
-    return {int(wire) for wire in wires}
-
-
 def few_patches(pixels: int) -> Array:
-    """(pixels, patches): a black patch, a white one, and seeded random ones."""
+    """Return (pixels, patches): a black patch, a white one, and seeded random ones."""
     # More patches than pixels, so that mixing up the two axes cannot go unnoticed.
     patches = np.random.default_rng(0).random((pixels, pixels + 2))
     patches[:, 0], patches[:, 1] = 0, 1
@@ -80,7 +80,7 @@ def few_patches(pixels: int) -> Array:
 
 
 def _many_patches(pixels: int) -> Array:
-    """(patches, pixels), to take a function down its branches.
+    """Return (patches, pixels), varied enough to reach the branches of a function.
 
     Every 8-bit level comes in a flat patch, and at every pixel among other levels. Patches of
     black, white and a few other pixels follow.
@@ -91,41 +91,42 @@ def _many_patches(pixels: int) -> Array:
     return np.concatenate([flat, random.permuted(flat, axis=0), sparse])
 
 
-def _fitted(program: Program, view: View) -> Program:
-    circuits = [program.operations(patch) for patch in few_patches(view.pixels).T]
-    wires = numbered_wires([gate for circuit in circuits for gate in circuit], program.label)
+def _with_wires_and_batching(circuit: PixelFunction, view: View) -> PixelFunction:
+    circuit = replace(circuit, pixels=view.pixels, batching="one at a time")
+    queued = [circuit.operations(patch) for patch in few_patches(view.pixels).T]
+    wires = numbered_wires([gate for gates in queued for gate in gates], circuit.label)
     if not wires:
-        raise InputError(f"The circuit {program.label} queues no gates. Make it apply some.")
-    program = replace(program, wires=max(wires) + 1, gate_count=max(map(len, circuits)))
-    canonical_readout(view.readout, program.wires)
+        raise InputError(f"The circuit {circuit.label} queues no gates. Make it apply some.")
+    circuit = replace(circuit, wires=max(wires) + 1, most_operations=max(map(len, queued)))
+    canonical_readout(view.readout, circuit.wires)
     try:
-        expected = _outputs(program, view)
+        expected = _outputs(circuit, view)
     except InputError:
         raise
     except Exception as error:
         raise InputError(
-            f"PennyLane cannot simulate the circuit {program.label}: {error}. Use unitary gates "
+            f"PennyLane cannot simulate the circuit {circuit.label}: {error}. Use unitary gates "
             "only, and the noise setting for noise."
         ) from error
     # People write both pixels[..., i] and pixels[i], and not every gate takes a batch on every
     # device. So a batch is used only if it changes nothing.
     for batching in get_args(Batching)[:-1]:
-        batched = replace(program, batching=batching)
+        batched = replace(circuit, batching=batching)
         with suppress(Exception):
             if np.allclose(_outputs(batched, view), expected):
                 return batched
-    return program
+    return circuit
 
 
-def _outputs(program: Program, view: View) -> Array:
-    """Each wire's Bloch vector and the measured words, on a few patches."""
-    axes = (((wire, letter),) for wire in range(program.wires) for letter in "XYZ")
-    words = (*axes, *measured_words(view.readout, program.wires))
-    return Simulation(program, view, words).values(few_patches(view.pixels))
+def _outputs(circuit: PixelFunction, view: View) -> Array:
+    """Return each wire's Bloch vector and the measured words, on a few patches."""
+    axes = (((wire, letter),) for wire in range(circuit.wires) for letter in "XYZ")
+    words = (*axes, *measured_words(view.readout, circuit.wires))
+    return Simulation(circuit, view, words).values(few_patches(view.pixels))
 
 
-def _fingerprint(program: Program, view: View) -> str:
-    """A hash of the operations that are queued for many patches, and of the outputs for a few.
+def _fingerprint(circuit: PixelFunction, view: View) -> str:
+    """Return a hash of the operations queued for many patches, and of the outputs for a few.
 
     The outputs cover what an operation's name, wires and parameters leave out, such as the layout
     of a template.
@@ -138,13 +139,13 @@ def _fingerprint(program: Program, view: View) -> str:
         # Adding zero turns -0.0 into 0.0.
         found.update((np.asarray(values, complex).round(_DECIMALS) + 0).tobytes())
 
-    patches = _many_patches(program.pixels)
-    for pixels in patches if program.batching == "one at a time" else [patches]:
-        for operation in program.operations(pixels):
+    patches = _many_patches(circuit.pixels)
+    for pixels in patches if circuit.batching == "one at a time" else [patches]:
+        for operation in circuit.operations(pixels):
             controls = [*map(bool, getattr(operation, "control_values", ()))]
             found.update(f"{operation.name}{[*map(int, operation.wires)]}{controls}".encode())
             for parameter in operation.data:
                 add(qml.math.toarray(parameter))
         found.update(b";")
-    add(_outputs(program, view))
+    add(_outputs(circuit, view))
     return found.hexdigest()

@@ -7,121 +7,105 @@ from itertools import compress
 
 import numpy as np
 
-from filters.channel import Channel, Output, Source, digest, shared_channel
-from filters.circuits.gates import Circuit
-from filters.circuits.program import Part, Program, wire_count
+from filters.arrays import bit_patterns
+from filters.channel import Output, SignedChannel, Source, signed_channel
+from filters.circuits.circuit import Circuit
+from filters.circuits.gates import Gates
 from filters.circuits.readout import ONES, format_word, measured_basis, measured_words
-from filters.closed_form.pauli import MAX_TERMS, Expansion, NoShortForm, pack, pull_back
-from filters.closed_form.polynomial import expectation, interpolate, parities
-from filters.evaluation.bank import MAX_TABULATED_PIXELS, Bank
+from filters.closed_form.pauli import (
+    MAX_TERMS,
+    Expansion,
+    NoShortForm,
+    pack,
+    packed_words,
+    pull_back,
+)
+from filters.closed_form.polynomial import basis_of, expectation, interpolate, parities
 from filters.evaluation.outcomes import Outcomes
-from filters.evaluation.patches import bit_patterns
+from filters.evaluation.polynomials import PolynomialSource, can_tabulate
 from filters.evaluation.simulator import Simulation
+from filters.hashing import short_hash
 from filters.view import View
 
-Signed = tuple[Channel, int]
 
-
-def circuit_channels(part: Part, view: View, owner: str) -> list[Signed]:
-    """A circuit's channels with their signs. `owner` names it where they cannot be shared."""
+def circuit_channels(circuit: Circuit, view: View, circuit_id: str) -> list[SignedChannel]:
+    """Return a circuit's channels by the fastest route. `circuit_id` keys unshared ones."""
     if not view.counts_outcomes:
         with suppress(NoShortForm):
-            return pauli_channels(product_circuit(part, view), view)
-    source = _source(part, view, owner, simulate=False)
-    if _has_table(part, view):
+            return pauli_channels(closed_form_gates(circuit), view)
+    source = _source(circuit, view, circuit_id, simulate=False)
+    if not view.shots and can_tabulate(circuit.encoding.basis, view.pixels):
         # Any function of a few bits is a polynomial in their signs, so it can be shared after all.
         values, index = source.table(bit_patterns(view.pixels)[:, None].astype(np.float32))
-        return [shared_channel(p, view) for p in interpolate(values[:, index[0]], view.encoding)]
-    return _own_channels(source, _formulas(part, view, owner), view, owner)
+        polynomials = interpolate(values[:, index[0]], basis_of(circuit.encoding))
+        return [signed_channel(polynomial, view) for polynomial in polynomials]
+    formulas = _observables(circuit, view)
+    if view.shots and view.readout != ONES:
+        exact = circuit_channels(circuit, replace(view, shots=0), circuit_id)
+        formulas = [channel.signed_formula(sign) for channel, sign in exact]
+    return _unshared_channels(source, formulas, view, circuit_id)
 
 
-def pauli_channels(circuit: Circuit, view: View) -> list[Signed]:
-    """The measured words' exact expectations as closed forms. Raises `NoShortForm`."""
+def pauli_channels(gates: Gates, view: View) -> list[SignedChannel]:
+    """Return the measured words' exact expectations as closed forms. Raises `NoShortForm`."""
     return [
-        expansion_channel(pull_back(word, circuit, view.noise), view)
+        expansion_channel(pull_back(word, gates, view.noise), view)
         for word in packed_words(view.readout, view.wires)
     ]
 
 
-def simulated_channels(part: Part, view: View, owner: str) -> list[Signed]:
-    """The same channels straight from PennyLane's simulator."""
-    source = _source(part, view, owner, simulate=True)
-    return _own_channels(source, _observables(part, view), view, owner)
+def simulated_channels(circuit: Circuit, view: View, circuit_id: str) -> list[SignedChannel]:
+    """Return what `circuit_channels` does, but always from PennyLane's simulator."""
+    source = _source(circuit, view, circuit_id, simulate=True)
+    return _unshared_channels(source, _observables(circuit, view), view, circuit_id)
 
 
-def product_circuit(part: Part, view: View) -> Circuit:
-    """The gate list, if it acts on one wire for each pixel, as closed forms need."""
-    if isinstance(part, Program) or view.encoding == "amplitude":
+def closed_form_gates(circuit: Circuit) -> Gates:
+    """Return the circuit's gates. Raises `NoShortForm` if its encoding has no closed forms."""
+    if circuit.encoding.basis is None:
         raise NoShortForm
-    return part
-
-
-@lru_cache(maxsize=256)
-def packed_words(readout: str, wires: int) -> tuple[int, ...]:
-    """The measured words as integers."""
-    return tuple(map(pack, measured_words(readout, wires)))
+    return circuit.gates
 
 
 @lru_cache(maxsize=1024)
-def expansion_channel(expansion: Expansion, view: View) -> Signed:
-    """The channel of a measured word that has been pulled back to the encoding."""
-    return shared_channel(expectation(expansion, view.encoding), view)
+def expansion_channel(expansion: Expansion, view: View) -> SignedChannel:
+    """Return the channel of a measured word that has been pulled back to the encoding."""
+    return signed_channel(expectation(expansion, view.encoding), view)
 
 
-def _has_table(part: Part, view: View) -> bool:
-    return (
-        view.encoding.startswith("threshold")
-        and view.pixels <= MAX_TABULATED_PIXELS
-        and not view.shots
-        and not isinstance(part, Program)
-    )
-
-
-def _source(part: Part, view: View, owner: str, *, simulate: bool) -> Source:
-    wires = wire_count(part, view)
+def _source(circuit: Circuit, view: View, circuit_id: str, *, simulate: bool) -> Source:
     if not view.counts_outcomes:
-        return Simulation(part, view, words=measured_words(view.readout, wires))
-    basis = measured_basis(view.readout, wires)
-    distribution: Source = Simulation(part, view, basis=basis)
+        return Simulation(circuit, view, words=measured_words(view.readout, circuit.wires))
+    letters = measured_basis(view.readout, circuit.wires)
+    distribution: Source = Simulation(circuit, view, letters=letters)
     if not simulate:
         with suppress(NoShortForm):
-            distribution = _closed_distribution(product_circuit(part, view), view, basis)
-    return Outcomes(distribution, wires, view, digest(owner, view))
+            distribution = _closed_distribution(closed_form_gates(circuit), view, letters)
+    return Outcomes(distribution, circuit.wires, view, short_hash(circuit_id, view.identity))
 
 
-def _closed_distribution(circuit: Circuit, view: View, basis: str) -> Bank:
-    """Outcome probabilities are the Walsh transform of the means of every product of wires."""
+def _closed_distribution(gates: Gates, view: View, letters: str) -> Source:
+    """Return the outcome probabilities: the Walsh transform of every product of wires' mean."""
     means, terms = [], 0
     for subset in bit_patterns(view.wires).T:
-        expansion = pull_back(pack(compress(enumerate(basis), subset)), circuit, view.noise)
+        expansion = pull_back(pack(compress(enumerate(letters), subset)), gates, view.noise)
         if (terms := terms + len(expansion)) > 2 * MAX_TERMS:
             raise NoShortForm
         means.append(expectation(expansion, view.encoding))
-    bank = Bank(means, view.pixels, np.float64)
-    bank.coefficients = parities(view.wires) @ bank.coefficients / len(means)
-    return bank
+    source = PolynomialSource(means, view.pixels, np.float64)
+    source.coefficients = parities(view.wires) @ source.coefficients / len(means)
+    return source
 
 
-def _own_channels(source: Source, formulas: list[str], view: View, owner: str) -> list[Signed]:
-    return [
-        (Channel(digest(owner, view, row), view, Output(source, row, formula)), 1)
-        for row, formula in enumerate(formulas)
-    ]
+def _unshared_channels(
+    source: Source, formulas: list[str], view: View, circuit_id: str
+) -> list[SignedChannel]:
+    shots = f", from {view.shots} shots" if view.shots else ""
+    outputs = (Output(source, row, formula + shots) for row, formula in enumerate(formulas))
+    return [signed_channel(output, view, circuit_id, view.identity) for output in outputs]
 
 
-def _observables(part: Part, view: View) -> list[str]:
+def _observables(circuit: Circuit, view: View) -> list[str]:
     if view.readout == ONES:
         return [f"ones in the most {'frequent' if view.shots else 'probable'} outcome"]
-    words = measured_words(view.readout, wire_count(part, view))
-    return [f"<{format_word(word)}>" for word in words]
-
-
-def _formulas(part: Part, view: View, owner: str) -> list[str]:
-    if not view.shots:
-        return _observables(part, view)
-    if view.readout == ONES:
-        means = _observables(part, view)
-    else:
-        exact = circuit_channels(part, replace(view, shots=0), owner)
-        means = [channel.signed_formula(sign) for channel, sign in exact]
-    return [f"{mean}, from {view.shots} shots" for mean in means]
+    return [f"<{format_word(word)}>" for word in measured_words(view.readout, circuit.wires)]

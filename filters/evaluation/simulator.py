@@ -1,6 +1,6 @@
 """Circuits on PennyLane's own simulators: the route without closed forms, and their oracle."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
 from operator import matmul
@@ -8,12 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from filters.arrays import Array, chunks
+from filters.basis import Sign
 from filters.channel import Source
-from filters.circuits.program import Part, Program, wire_count
+from filters.circuits.circuit import Circuit
 from filters.circuits.readout import Word
 from filters.errors import InputError
-from filters.evaluation.patches import Array, distinct, unit
-from filters.view import NOISE_CHANNELS, View, split_setting
+from filters.evaluation.patches import distinct, unit
+from filters.view import View, noise_operation
 
 MAX_WIRES = 16
 MAX_NOISY_WIRES = 9
@@ -22,49 +24,40 @@ _AMPLITUDES_AT_ONCE = 2**18
 
 @dataclass(frozen=True)
 class Simulation(Source):
-    """The expectations of `words`, or else the outcome probabilities in `basis`."""
+    """The expectations of `words`, or else the outcome probabilities in the basis `letters`."""
 
-    part: Part
+    circuit: Circuit
     view: View
     words: Sequence[Word] = ()
-    basis: str = ""
+    letters: str = ""
+    simulated = True
+    # The more patches are sorted together, the more of them repeat.
+    chunk = 2**21
 
     def __post_init__(self) -> None:
-        wires, noisy = wire_count(self.part, self.view), self.view.noise != "none"
+        wires, noisy = self.circuit.wires, self.view.noise != "none"
         if wires > (limit := MAX_NOISY_WIRES if noisy else MAX_WIRES):
             raise InputError(
                 f"This circuit needs the simulator, which takes up to {limit} wires"
                 f"{' with noise' * noisy}, not {wires}. Use a smaller kernel or fewer gates."
             )
 
-    @property
-    def chunk(self) -> int:
-        # The more patches are sorted together, the more of them repeat.
-        return 2**21
-
-    @property
-    def simulated(self) -> bool:
-        return True
-
     def table(self, patches: Array) -> tuple[Array, Array]:
-        encoding, level = split_setting(self.view.encoding)
-        if encoding == "threshold" and not isinstance(self.part, Program):
-            patches = (unit(patches) > level).astype(np.uint8) * 255
+        if isinstance(basis := self.circuit.encoding.basis, Sign):
+            # Only one bit of each pixel counts, so far fewer patches are distinct.
+            patches = (unit(patches) > basis.value).astype(np.uint8) * 255
         kept, index = distinct(patches)
         return self.values(unit(kept)), index
 
     def values(self, patches: Array) -> Array:
-        """(pixels, P) floats in [0, 1] -> float64 (outputs, P)."""
+        """Return float64 (outputs, P) for `patches` (pixels, P), floats in [0, 1]."""
         node, rows = self.qnode(), patches.T.astype(float)
-        wires = wire_count(self.part, self.view)
-        size = max(1, _AMPLITUDES_AT_ONCE >> wires * (1 if self.view.noise == "none" else 2))
-        if isinstance(self.part, Program) and self.part.batching == "one at a time":
-            size = 1
+        size = _AMPLITUDES_AT_ONCE >> self.circuit.wires * (1 if self.view.noise == "none" else 2)
         blocks = []
-        for start in range(0, len(rows), size):
-            batch = rows[start : start + size]
+        for span in chunks(len(rows), 1 if self.circuit.batching == "one at a time" else size):
+            batch = rows[span]
             result = np.array(node(batch if len(batch) > 1 else batch[0]))
-            by_output = result.T if self.basis else result
+            by_output = result.T if self.letters else result
             blocks.append(by_output.reshape(len(by_output), -1) * np.ones(len(batch)))
         values = np.concatenate(blocks, axis=1)
         if not np.isfinite(values).all():
@@ -76,66 +69,32 @@ class Simulation(Source):
         return values
 
     def qnode(self) -> Any:
-        """The QNode from pixels (..., pixels) to the measurements."""
+        """Return the QNode from pixels (..., pixels) to the measurements."""
         import pennylane as qml
 
+        noisy = self.view.noise != "none"
+
         def circuit(pixels: Any) -> Any:
-            queue_circuit(self.part, self.view, pixels)
-            if not self.basis:
-                return tuple(qml.expval(observable(word)) for word in self.words)
-            for wire, letter in enumerate(self.basis):
+            with qml.QueuingManager.stop_recording():
+                operations = self.circuit.operations(pixels)
+            self.circuit.encoding.queue(pixels)
+            for operation in operations:
+                qml.apply(operation)
+                for wire in operation.wires if noisy else ():
+                    noise_operation(self.view.noise, wire)
+            if not self.letters:
+                return tuple(expectations(self.words))
+            for wire, letter in enumerate(self.letters):
                 getattr(qml, letter).compute_diagonalizing_gates(wire)
-            return qml.probs(wires=range(len(self.basis)))
+            return qml.probs(wires=range(len(self.letters)))
 
-        name = "default.qubit" if self.view.noise == "none" else "default.mixed"
-        return qml.QNode(circuit, qml.device(name, wires=wire_count(self.part, self.view)))
-
-
-def side_by_side(simulations: Sequence[Simulation]) -> Callable[[Any], Any]:
-    """One QNode, or a function that joins the results of several."""
-    nodes = [simulation.qnode() for simulation in simulations]
-    if len(nodes) == 1:
-        only: Callable[[Any], Any] = nodes[0]
-        return only
-    return lambda pixels: tuple(value for node in nodes for value in node(pixels))
+        name = "default.mixed" if noisy else "default.qubit"
+        return qml.QNode(circuit, qml.device(name, wires=self.circuit.wires))
 
 
-def observable(word: Word) -> Any:
-    """A Pauli word as a PennyLane operator."""
+def expectations(words: Sequence[Word]) -> list[Any]:
+    """Return the PennyLane measurement of each Pauli word's expectation."""
     import pennylane as qml
 
-    return reduce(matmul, (getattr(qml, letter)(wire) for wire, letter in word))
-
-
-def queue_circuit(part: Part, view: View, pixels: Any) -> None:
-    """Queue the encoding of `pixels` (..., pixels), then each gate and its noise."""
-    import pennylane as qml
-
-    with qml.QueuingManager.stop_recording():
-        if isinstance(part, Program):
-            operations = part.operations(pixels)
-        else:
-            operations = [gate.operation() for gate in part]
-    if not isinstance(part, Program):
-        _queue_encoding(view, pixels)
-    noise, probability = split_setting(view.noise)
-    for operation in operations:
-        qml.apply(operation)
-        for wire in operation.wires if noise != "none" else ():
-            getattr(qml, NOISE_CHANNELS[noise])(probability, wires=wire)
-
-
-def _queue_encoding(view: View, pixels: Any) -> None:
-    import pennylane as qml
-
-    name, value = split_setting(view.encoding)
-    if name == "amplitude":
-        # The all-zero patch has no direction, so it is given the first basis state.
-        blank = qml.math.sum(pixels, axis=-1)[..., None] == 0
-        amplitudes = (pixels + blank * np.eye(view.pixels)[0]) @ np.eye(view.pixels, 2**view.wires)
-        norms = qml.math.sqrt(qml.math.sum(amplitudes**2, axis=-1))
-        qml.StatePrep(amplitudes / norms[..., None], wires=range(view.wires))
-        return
-    angles = np.pi * (pixels > value) if name == "threshold" else value * pixels
-    for wire in range(view.wires):
-        (qml.RX if name == "rx" else qml.RY)(angles[..., wire], wires=wire)
+    factors = ([getattr(qml, letter)(wire) for wire, letter in word] for word in words)
+    return [qml.expval(reduce(matmul, operators)) for operators in factors]

@@ -1,10 +1,10 @@
 """What a filter computes, in words."""
 
 from dataclasses import dataclass, replace
+from html import escape
 from itertools import islice, product
+from textwrap import shorten
 
-from filters.circuits.gates import Circuit
-from filters.circuits.program import Program
 from filters.circuits.text import format_circuits
 from filters.controls import CONTROLS
 from filters.explain.drawing import draw
@@ -16,8 +16,9 @@ _EQUIVALENTS_SHOWN = 4
 
 @dataclass(frozen=True)
 class Explanation:
-    """`shortest` is None where equivalence cannot be worked out, and then no gate is called idle.
+    """What `explain` found out about a filter. `print` shows all of it.
 
+    `shortest` is None where equivalence cannot be worked out, and then no gate is called idle.
     `proven` says that no shorter circuit of CNOTs and the filter's own gates is equivalent.
     """
 
@@ -30,6 +31,12 @@ class Explanation:
     shortest: str | None = None
     proven: bool = False
     equivalents: tuple[str, ...] = ()
+
+    def __repr__(self) -> str:
+        return f"<Explanation of {shorten(self.text, 80)!r}>"
+
+    def _repr_html_(self) -> str:
+        return f"<pre>{escape(str(self))}</pre>"
 
     def __str__(self) -> str:
         lines = [self.text, "", self.drawing, "", "Channels (x0, x1, ... run row by row):"]
@@ -50,10 +57,10 @@ class Explanation:
 
 
 def explain(f: Filter) -> Explanation:
-    """Draw a filter, give its formulas and simplify it. Equivalence is that of exact values."""
+    """Return the drawing, formulas and shortest equivalent of `f`. Equivalence ignores shots."""
     basics = Explanation(f.text, draw(f), f.formulas, f.layout, f.closed_form)
     exact = f.with_view(replace(f.view, shots=0))
-    circuits: list[Circuit] = [part for part in f.parts if not isinstance(part, Program)]
+    circuits = [circuit.gates for circuit in f.circuits]
     if f.kind == "control" or not exact.closed_form or not can_simplify(circuits, exact.view):
         return basics
     idle, searches, offset = [], [], 1

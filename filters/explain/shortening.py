@@ -5,10 +5,16 @@ from contextlib import suppress
 from itertools import combinations, permutations
 from typing import NamedTuple
 
-from filters.circuits.gates import Circuit, Gate
-from filters.closed_form.pauli import Expansion, NoShortForm, pull_back, step
-from filters.evaluation.routes import expansion_channel, packed_words, pauli_channels
-from filters.filter import class_of
+from filters.channel import class_id_of
+from filters.circuits.gates import Gate, Gates
+from filters.closed_form.pauli import (
+    Expansion,
+    NoShortForm,
+    packed_words,
+    pull_back,
+    pull_back_gate,
+)
+from filters.evaluation.routes import expansion_channel, pauli_channels
 from filters.view import View
 
 # Dropping each gate in turn costs about gates squared times Pauli terms.
@@ -22,12 +28,12 @@ _SEARCH_BUDGET = 150_000
 class Shortest(NamedTuple):
     """Equivalent circuits of the least length found, and whether nothing shorter exists."""
 
-    circuits: list[Circuit]
+    circuits: list[Gates]
     proven: bool
 
 
-def can_simplify(circuits: list[Circuit], view: View) -> bool:
-    """Whether the circuits' measured words can be pulled back often enough, within seconds."""
+def can_simplify(circuits: list[Gates], view: View) -> bool:
+    """Return whether the circuits are small enough to be simplified within seconds."""
     if view.counts_outcomes or max(map(len, circuits)) > _MAX_GATES:
         return False
     try:
@@ -41,8 +47,8 @@ def can_simplify(circuits: list[Circuit], view: View) -> bool:
     return cost <= _MAX_COST
 
 
-def idle_positions(circuit: Circuit, view: View) -> list[int]:
-    """Positions of gates that can all be dropped without changing any output."""
+def idle_positions(circuit: Gates, view: View) -> list[int]:
+    """Return the positions of gates that can all be dropped without changing any output."""
     outputs = pauli_channels(circuit, view)
     idle: set[int] = set()
     while True:
@@ -61,15 +67,15 @@ def idle_positions(circuit: Circuit, view: View) -> list[int]:
             return sorted(idle)
 
 
-def without(circuit: Circuit, positions: list[int]) -> Circuit:
-    """The circuit less the gates at `positions`."""
+def without(circuit: Gates, positions: list[int]) -> Gates:
+    """Return the circuit without the gates at `positions`."""
     return tuple(gate for i, gate in enumerate(circuit) if i not in positions)
 
 
-def shortest(circuit: Circuit, view: View, share: int = 1) -> Shortest:
-    """Search breadth first, over CNOT and the circuit's own gates on any wires.
+def shortest(circuit: Gates, view: View, share: int = 1) -> Shortest:
+    """Return the shortest equivalent circuits made of CNOT and the circuit's own gates.
 
-    `share` circuits divide the search's budget among them.
+    The search is breadth first, over all wires. `share` circuits divide its budget among them.
     """
     kinds = dict.fromkeys([("CNOT", 2, ()), *((g.name, len(g.wires), g.angles) for g in circuit)])
     placements = sum(math.perm(view.wires, count) for _, count, _ in kinds)
@@ -80,10 +86,10 @@ def shortest(circuit: Circuit, view: View, share: int = 1) -> Shortest:
         for name, count, angles in kinds
         for wires in permutations(range(view.wires), count)
     ]
-    target = class_of(pauli_channels(circuit, view))
+    target = class_id_of(pauli_channels(circuit, view))
 
     def matches(state: tuple[Expansion, ...]) -> bool:
-        return class_of([expansion_channel(expansion, view) for expansion in state]) == target
+        return class_id_of([expansion_channel(expansion, view) for expansion in state]) == target
 
     start: tuple[Expansion, ...] = tuple(
         ((w, 1.0),) for w in packed_words(view.readout, view.wires)
@@ -91,13 +97,13 @@ def shortest(circuit: Circuit, view: View, share: int = 1) -> Shortest:
     if matches(start):
         return Shortest([()], proven=True)
     seen, budget = {start}, _SEARCH_BUDGET // share
-    frontier: list[tuple[tuple[Expansion, ...], Circuit]] = [(start, ())]
+    frontier: list[tuple[tuple[Expansion, ...], Gates]] = [(start, ())]
     for length in range(1, len(circuit) + 1):
         found, following = [circuit] if length == len(circuit) else [], []
         for (state, tail), gate in ((node, gate) for node in frontier for gate in alphabet):
             try:
                 # Words are pulled back from the end, so circuits grow at the front.
-                moved = tuple(sorted(step(expansion, gate, view.noise) for expansion in state))
+                moved = tuple(sorted(pull_back_gate(terms, gate, view.noise) for terms in state))
             except NoShortForm:
                 budget = 0
             else:

@@ -8,15 +8,14 @@ import keras
 import numpy as np
 from keras import ops
 
-from filters.circuits.gates import Circuit, make_gate
+from filters.circuits.gates import make_gate
 from filters.closed_form.polynomial import basis_of
-from filters.evaluation.routes import product_circuit
-from filters.filter import Filter, from_circuits
+from filters.filter import Filter, from_gates
 from filters.keras.operations import (
+    as_images,
     check_expressible,
     image_shape,
     keras_features,
-    merge_bands,
     monomial_tensor,
     patch_tensor,
 )
@@ -29,7 +28,8 @@ from filters.view import View
 class QuantumFilter(keras.layers.Layer):  # type: ignore[misc]
     """Applies a closed-form filter to images (N, H, W, bands), uint8 or floats in [0, 1].
 
-    With `trainable=True` the gate angles are weights, which start at the filter's own.
+    `f` is a filter or its text. With `trainable=True` the gate angles are weights, which start at
+    the filter's own. Other `keywords`, such as `name`, go to `keras.layers.Layer`.
     """
 
     def __init__(self, f: Filter | str, trainable: bool = False, **keywords: Any) -> None:
@@ -52,27 +52,27 @@ class QuantumFilter(keras.layers.Layer):  # type: ignore[misc]
             return keras_features(self.filter, images)
         view, angles = self.filter.view, ops.convert_to_tensor(self.angles)
         patches, outputs, start = patch_tensor(images, view), [], 0
-        for circuit, form in zip(self._circuits(), self._forms, strict=True):
-            products = monomial_tensor(patches, basis_of(view.encoding), form.monomials)
+        for circuit, form in zip(self.filter.circuits, self._forms, strict=True):
+            products = monomial_tensor(patches, basis_of(circuit.encoding), form.monomials)
             outputs.append(ops.matmul(products, form.coefficients(angles[start:])))
-            start += sum(len(gate.angles) for gate in circuit)
-        return merge_bands(ops.concatenate(outputs, axis=-1))
+            start += sum(len(gate.angles) for gate in circuit.gates)
+        return as_images(ops.concatenate(outputs, axis=-1), self.filter, images)
 
     def compute_output_shape(self, input_shape: Sequence[Any]) -> tuple[Any, ...]:
-        rows, columns, bands = self.filter.view.grid(image_shape(input_shape))
-        return input_shape[0], rows, columns, bands * len(self.filter.channels)
+        channels = len(self.filter.channels)
+        return input_shape[0], *self.filter.view.output_shape(image_shape(input_shape), channels)
 
     def current_filter(self) -> Filter:
-        """The filter with the angles that the layer has now."""
+        """Return the filter with the angles that the layer has now."""
         if self.angles is None:
             return self.filter
         # A float32's shortest digits keep the text readable.
         angles = (float(str(angle)) for angle in self.angles.numpy())
         circuits = tuple(
-            tuple(make_gate(g.name, g.wires, islice(angles, len(g.angles))) for g in circuit)
-            for circuit in self._circuits()
+            tuple(make_gate(g.name, g.wires, islice(angles, len(g.angles))) for g in circuit.gates)
+            for circuit in self.filter.circuits
         )
-        return from_circuits(circuits, self.filter.view)
+        return from_gates(circuits, self.filter.view)
 
     def get_config(self) -> dict[str, Any]:
         return {
@@ -91,6 +91,3 @@ class QuantumFilter(keras.layers.Layer):  # type: ignore[misc]
         layer = cls(f, trainable=config.pop("has_angles"), **config)
         layer.trainable = trainable
         return layer
-
-    def _circuits(self) -> list[Circuit]:
-        return [product_circuit(part, self.filter.view) for part in self.filter.parts]

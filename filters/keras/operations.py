@@ -1,43 +1,44 @@
 """Closed forms as standard Keras operations, so that a saved model needs nothing from here."""
 
 from collections.abc import Sequence
+from functools import reduce
 from typing import Any
 
 import keras
 import numpy as np
 from keras import ops
 
+from filters.basis import Basis
 from filters.channel import Output
-from filters.closed_form.polynomial import Monomial, Polynomial
-from filters.controls import RandomMap
+from filters.closed_form.polynomial import Monomial, Polynomial, coefficient_matrix
+from filters.controls import PatchMap
 from filters.errors import InputError
 from filters.evaluation.patches import LUMA, USUAL_BANDS, margins, unit, windows
 from filters.filter import Filter
-from filters.view import Setting, View
+from filters.view import View
 
 
 def keras_features(f: Filter, x: Any) -> Any:
-    """Return `f` of a Keras tensor (N, H, W, bands) as (N, rows, columns, bands * channels).
+    """Return `f` of a Keras tensor `x` (N, H, W, bands) as (N, rows, columns, bands * channels).
 
-    The tensor is uint8, or floats in [0, 1].
+    `x` is uint8, or floats in [0, 1]. A model that uses the result loads without this package.
     """
     check_expressible(f)
     patches, form = patch_tensor(x, f.view), f.channels[0].form
-    if isinstance(form, Output) and isinstance(form.source, RandomMap):
-        weights, bias = form.source.parameters
-        return merge_bands(ops.tanh(ops.add(ops.matmul(patches, weights.T), bias)))
+    if isinstance(form, Output) and isinstance(form.source, PatchMap):
+        by_pixel = ops.transpose(ops.reshape(patches, (-1, f.view.pixels)))
+        return as_images(ops.transpose(form.source.function(by_pixel, ops)), f, x)
     polynomials = [channel.form for channel in f.channels if isinstance(channel.form, Polynomial)]
-    terms = [dict(polynomial.terms) for polynomial in polynomials]
-    monomials = sorted({monomial for term in terms for monomial in term}) or [()]
-    coefficients = np.array([[term.get(m, 0) for term in terms] for m in monomials]) * f.signs
+    monomials = sorted({m for polynomial in polynomials for m, _ in polynomial.terms}) or [()]
+    coefficients = coefficient_matrix(polynomials, monomials).T * f.signs
     products = monomial_tensor(patches, polynomials[0].basis, monomials)
-    return merge_bands(ops.matmul(products, coefficients.astype(np.float32)))
+    return as_images(ops.matmul(products, coefficients.astype(np.float32)), f, x)
 
 
 def check_expressible(f: Filter) -> None:
     """Refuse a filter whose channels are not fixed formulas of the pixels."""
     for channel in f.channels:
-        if isinstance(channel.form, Output) and not isinstance(channel.form.source, RandomMap):
+        if isinstance(channel.form, Output) and not isinstance(channel.form.source, PatchMap):
             cause = "draws random shots" if f.view.shots else "has no short closed form"
             raise InputError(
                 f"{f.text} {cause} under these settings, so Keras operations cannot express it. "
@@ -46,7 +47,7 @@ def check_expressible(f: Filter) -> None:
 
 
 def patch_tensor(x: Any, view: View) -> Any:
-    """(N, H, W, bands) -> (N, rows, columns, bands, pixels), as floats in [0, 1]."""
+    """Return the patches (N, rows, columns, bands, pixels) of images, as floats in [0, 1]."""
     shape, x = image_shape(x.shape), _unit(x)
     if len(x.shape) == 3:
         x = ops.expand_dims(x, -1)
@@ -58,7 +59,7 @@ def patch_tensor(x: Any, view: View) -> Any:
 
 
 def image_shape(batch_shape: Sequence[Any]) -> tuple[int, ...]:
-    """(H, W, bands) from a tensor's shape, which may leave the bands out."""
+    """Return (H, W, bands) from a tensor's shape, which may leave the bands out."""
     if len(batch_shape) not in (3, 4) or None in tuple(batch_shape)[1:]:
         raise InputError(
             f"The input has shape {tuple(batch_shape)}. Give it a fixed height, width and number "
@@ -85,29 +86,23 @@ def _unit(x: Any) -> Any:
     return ops.take(levels, ops.cast(x, "int32"), axis=0)
 
 
-def monomial_tensor(patches: Any, basis: Setting, monomials: Sequence[Monomial]) -> Any:
-    """(..., pixels) -> (..., monomials)."""
+def monomial_tensor(patches: Any, basis: Basis, monomials: Sequence[Monomial]) -> Any:
+    """Return the values (..., monomials) on `patches` (..., pixels).
+
+    It takes one operation for each degree. One for each monomial, as in NumPy, would make a graph
+    of thousands.
+    """
     pixels = patches.shape[-1]
-    if basis.name == "trig":
-        angles = ops.multiply(patches, basis.value)
-        functions = [ops.cos(angles), ops.sin(angles)]
-    elif basis.name == "threshold":
-        above = ops.cast(ops.greater(patches, basis.value), patches.dtype)
-        functions = [ops.subtract(1.0, ops.multiply(above, 2.0))]
-    else:
-        functions = [patches]
+    functions = [basis.apply(function, patches, ops) for function in range(basis.size)]
     factors = ops.concatenate([*functions, ops.ones_like(patches[:, :, :, :, :1])], axis=-1)
     # Shorter monomials are filled up with the last factor, which is one.
     columns = np.full((max(1, *map(len, monomials)), len(monomials)), len(functions) * pixels)
     for column, monomial in zip(columns.T, monomials, strict=True):
         column[: len(monomial)] = [factor % 2 * pixels + factor // 2 for factor in monomial]
-    first, *rest = (ops.take(factors, row.astype(np.int32), axis=-1) for row in columns)
-    for factor in rest:
-        first = ops.multiply(first, factor)
-    return first
+    taken = [ops.take(factors, row, axis=-1) for row in columns.astype(np.int32)]
+    return reduce(ops.multiply, taken)
 
 
-def merge_bands(features: Any) -> Any:
-    """(N, rows, columns, bands, channels) -> (N, rows, columns, bands * channels)."""
-    _, rows, columns, bands, channels = features.shape
-    return ops.reshape(features, (-1, rows, columns, bands * channels))
+def as_images(outputs: Any, f: Filter, x: Any) -> Any:
+    """Return `outputs` (..., channels) of `f` on `x` as (N, rows, columns, bands * channels)."""
+    return ops.reshape(outputs, (-1, *f.view.output_shape(image_shape(x.shape), len(f.channels))))

@@ -6,18 +6,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from filters.circuits.gates import Circuit, Gate
-from filters.closed_form.pauli import MAX_TERMS, NoShortForm, local_words, transfer_matrix
+from filters.arrays import Array
+from filters.circuits.gates import Gate, Gates
+from filters.closed_form import pauli
 from filters.closed_form.polynomial import encoded_word
 from filters.errors import InputError
-from filters.evaluation.patches import Array
-from filters.evaluation.routes import packed_words, product_circuit
 from filters.filter import Filter
 from filters.view import View
 
 
 class _Step(NamedTuple):
-    """One gate. New word i is word `columns[i]` on the gate's wires, fed by old `sources[i]`."""
+    """The pull-back through one gate, whose transfer matrix is the series `harmonics`.
+
+    New word i is the sum of the old words at `sources[i]`, weighted by its column `columns[i]`.
+    """
 
     harmonics: Array
     angles: range
@@ -26,17 +28,17 @@ class _Step(NamedTuple):
 
 
 class TrainableForm:
-    """Follows every word that some choice of angles can reach, back through the circuit."""
+    """A circuit's outputs as `monomials` times `coefficients`, which hold for any angles."""
 
-    def __init__(self, circuit: Circuit, view: View) -> None:
-        measured = packed_words(view.readout, view.wires)
+    def __init__(self, gates: Gates, view: View) -> None:
+        measured = pauli.packed_words(view.readout, view.wires)
         words = sorted(set(measured))
         self._start = np.equal.outer(measured, words).astype(np.float32)
         self._steps = []
-        stop = sum(len(gate.angles) for gate in circuit)
-        for gate in reversed(circuit):
+        stop = sum(len(gate.angles) for gate in gates)
+        for gate in reversed(gates):
             harmonics = _harmonics(gate.name, len(gate.wires), len(gate.angles), view.noise)
-            words, sources, columns = _reach(words, gate, abs(harmonics).max(axis=0))
+            words, sources, columns = _reachable(words, gate, (harmonics != 0).max(axis=0))
             angles = range(stop - len(gate.angles), stop)
             self._steps.append(_Step(harmonics, angles, sources, columns))
             stop = angles.start
@@ -48,7 +50,7 @@ class TrainableForm:
         self.monomials = [encoded[i][0] if encoded[i][1] else () for i in kept]
 
     def coefficients(self, angles: Any) -> Any:
-        """The circuit's angles in order (angles,) -> (monomials, outputs)."""
+        """Return the coefficients (monomials, outputs) for the circuit's `angles`, in order."""
         from keras import ops
 
         terms = ops.convert_to_tensor(self._start)
@@ -65,44 +67,43 @@ class TrainableForm:
 
 
 def trainable_forms(f: Filter) -> list[TrainableForm]:
-    """One form for each of the filter's circuits. Refuses a filter whose angles cannot learn."""
+    """Return one form for each circuit of `f`. Refuses a filter whose angles cannot learn."""
     if f.view.counts_outcomes:
         cause = "shots and the ones readout have no gradient. Use exact Pauli expectations"
-    elif f.view.encoding == "amplitude":
-        cause = "amplitude encoding has no closed form. Use another encoding"
-    elif not all(isinstance(part, tuple) for part in f.parts):
+    elif f.view.encoder.basis is None:
+        cause = f"{f.view.encoding} encoding has no closed form. Use another encoding"
+    elif any(circuit.encodes_pixels for circuit in f.circuits):
         cause = "it is a function of the pixels. Write it as gates that follow the encoding"
     else:
         try:
-            return [TrainableForm(product_circuit(part, f.view), f.view) for part in f.parts]
-        except NoShortForm:
+            return [TrainableForm(circuit.gates, f.view) for circuit in f.circuits]
+        except pauli.NoShortForm:
             cause = "it has no short closed form in them. Use fewer gates or a smaller kernel"
     raise InputError(f"The angles of {f.text} cannot learn, because {cause}.")
 
 
-def _reach(words: list[int], gate: Gate, linked: Array) -> tuple[list[int], Array, Array]:
-    local = local_words(gate.wires)
-    mask, rows = local[-1], {word: row for row, word in enumerate(local)}
-    reached = sorted(
-        {w & ~mask | local[column] for w in words for column in linked[rows[w & mask]].nonzero()[0]}
-    )
-    if len(reached) > MAX_TERMS:
-        raise NoShortForm
+def _reachable(words: list[int], gate: Gate, linked: Array) -> tuple[list[int], Array, Array]:
+    """Return the words that the gate can make of `words`, and a step's `sources` and `columns`.
+
+    `linked` marks the entries of the transfer matrix that some angle makes other than zero.
+    """
+    rules = pauli.rules_of(linked, gate.wires)
+    mask, rows = max(rules), {word: row for row, word in enumerate(rules)}
     # Complete noise can leave no word at all; the identity word then carries the zero.
-    reached = reached or [0]
+    reached = [word for word, _ in pauli.substitute(tuple((w, 1.0) for w in words), rules)] or [0]
     old = {word: position for position, word in enumerate(words)}
-    sources = [[old.get(word & ~mask | part, len(old)) for part in local] for word in reached]
+    sources = [[old.get(word & ~mask | local, len(old)) for local in rules] for word in reached]
     columns = [rows[word & mask] for word in reached]
     return reached, np.array(sources, np.int32), np.array(columns, np.int32)
 
 
 def _order(angles: int) -> int:
-    """The highest multiple of half an angle in a gate's transfer matrix."""
+    """Return the highest multiple of half an angle in a gate's transfer matrix."""
     return 4 if angles == 1 else 2
 
 
 def _phases(order: int) -> tuple[Array, Array]:
-    """Frequencies and shifts that make cos(frequency * angle - shift) a Fourier basis."""
+    """Return frequencies and shifts that make cos(frequency * angle - shift) a Fourier basis."""
     numbers = np.arange(2 * order + 1)
     return (numbers + 1) // 2 / 2, numbers % 2 * np.pi / 2
 
@@ -116,7 +117,7 @@ def _waves(angle: Any, order: int) -> Any:
 
 @cache
 def _harmonics(name: str, wires: int, angles: int, noise: str) -> Array:
-    """(waves, 4 ** wires, 4 ** wires): the transfer matrix as a Fourier series in its angles.
+    """Return (waves, 4 ** wires, 4 ** wires): the transfer matrix's Fourier series in the angles.
 
     The series is finite, so sampling PennyLane's matrices at as many points gives it exactly.
     """
@@ -124,7 +125,7 @@ def _harmonics(name: str, wires: int, angles: int, noise: str) -> Array:
     points = np.linspace(0, 4 * np.pi, len(shifts), endpoint=False)
     inverse = np.linalg.inv(np.cos(np.outer(points, frequencies) - shifts))
     grid = product(points.tolist(), repeat=angles)
-    samples = np.array([transfer_matrix(name, point, wires, noise) for point in grid])
+    samples = np.array([pauli.transfer_matrix(name, point, wires, noise) for point in grid])
     factors: list[Array] = [np.eye(1), *[inverse] * angles]
     series = np.tensordot(reduce(np.kron, factors), samples, axes=1)
     return np.where(abs(series) > 1e-10, series, 0).astype(np.float32)

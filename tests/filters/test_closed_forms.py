@@ -6,7 +6,6 @@ import pytest
 
 import filters
 from filters.circuits.gates import SHAPES
-from filters.evaluation.simulator import queue_circuit
 from filters.view import NOISE_CHANNELS
 
 ENCODINGS = ["ry", "rx", "ry[pi/2]", "rx[-2.5]", "threshold", "threshold[0.4]"]
@@ -100,21 +99,6 @@ def test_circuits_side_by_side_are_concatenated_within_each_band(random_text):
     apart = [filters.parse(text, color="channels")(colors).reshape(2, 2, 2, 2, 4) for text in texts]
     together = filters.parse("|".join(texts), color="channels")(colors)
     np.testing.assert_allclose(together, np.concatenate(apart, -1).reshape(2, 2, 2, 24), atol=1e-6)
-
-
-@pytest.mark.parametrize("view", [{}, {"noise": "depolarizing[0.1]"}, {"encoding": "amplitude"}])
-def test_entropy_is_pennylanes(view, images, random_text):
-    wires = filters.View.of(**view).wires
-    f = filters.parse(random_text(5, wires, 8), **view)
-    sample = filters.sample_patches(images, f.view)
-
-    @qml.qnode(qml.device("default.mixed", wires=wires))
-    def entropies(patch):
-        queue_circuit(f.parts[0], f.view, patch)
-        return [qml.vn_entropy(wire, log_base=2) for wire in range(wires)]
-
-    expected = np.mean([entropies(patch) for patch in sample.patches.T.astype(float)])
-    assert f.entropy(sample) == pytest.approx(expected, abs=1e-6)
 
 
 def test_entropy_of_the_controls(images):

@@ -6,12 +6,10 @@ import sys
 
 import cloudpickle
 import numpy as np
-import pennylane as qml
 import pytest
 
 import filters
 from filters import InputError, parse
-from filters.evaluation.simulator import queue_circuit
 
 
 @pytest.mark.parametrize("padding", ["valid", "same"])
@@ -106,28 +104,6 @@ def test_workers_need_no_heavy_library(images):
     job = cloudpickle.dumps((channels, images[..., None]))
     output = subprocess.check_output([sys.executable, "-c", script], input=job)
     assert output == filters.evaluate(channels, images[..., None]).tobytes()
-
-
-@pytest.mark.parametrize(
-    "view",
-    [{}, {"readout": "y", "encoding": "rx"}, {"noise": "amplitude-damping[0.2]"}, {"readout": "x"}],
-)
-def test_shots_have_the_joint_distribution_that_pennylane_samples(view):
-    f = parse("H(0) CNOT(0,3) CRX[1](1,2) CNOT(3,1)", shots=1, **view)
-    patch, count = np.array([0.2, 0.6, 0.3, 0.1]), 20_000
-    ours = f(np.tile(patch.reshape(1, 2, 2), (1, 1, count))).reshape(count, 4)
-
-    @qml.set_shots(count)
-    @qml.qnode(qml.device("default.mixed", wires=4, seed=0))
-    def sampled():
-        queue_circuit(f.parts[0], f.view, patch)
-        return [qml.sample(getattr(qml, f.view.readout.upper())(wire)) for wire in range(4)]
-
-    def frequencies(signs):
-        return np.bincount((signs < 0) @ [8, 4, 2, 1], minlength=16) / count
-
-    # Four standard deviations of the difference between two such frequencies.
-    np.testing.assert_allclose(frequencies(ours), frequencies(np.array(sampled()).T), atol=0.02)
 
 
 @pytest.mark.parametrize("view", [{}, {"readout": "ones"}, {"encoding": "amplitude"}])

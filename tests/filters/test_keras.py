@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import keras
 import numpy as np
@@ -37,11 +38,13 @@ def small_model(layer):
 
 
 @pytest.mark.parametrize("f", FIXED, ids=range(len(FIXED)))
+@pytest.mark.both_backends
 def test_the_layer_gives_the_filters_output(f):
     np.testing.assert_allclose(array(QuantumFilter(f)(COLORS)), f(COLORS), atol=1e-5)
 
 
 @pytest.mark.parametrize("trainable", [False, True])
+@pytest.mark.both_backends
 def test_the_layer_scales_bytes_as_the_filter_does(trainable):
     images = np.arange(256, dtype=np.uint8).reshape(4, 8, 8, 1)
     for f in (parse(TEXT), parse(TEXT, encoding="threshold[0.2]")):
@@ -62,6 +65,7 @@ def test_the_layer_refuses_what_it_would_misread(images, message):
 
 
 @pytest.mark.parametrize("name", [n for n, shape in SHAPES.items() if shape[1] and n[-2:] != "dg"])
+@pytest.mark.both_backends
 def test_trainable_forms_hold_at_any_angle(name, random_text):
     text = f"{random_text(0, 4, 3)} {random_text(1, 4, 1, [name])} H(0) CNOT(0,1) | H(0) RY[0](0)"
     layer = QuantumFilter(parse(text, noise="amplitude-damping[0.05]"), trainable=True)
@@ -69,6 +73,7 @@ def test_trainable_forms_hold_at_any_angle(name, random_text):
     np.testing.assert_allclose(array(layer(COLORS)), layer.current_filter()(COLORS), atol=1e-5)
 
 
+@pytest.mark.both_backends
 def test_angles_learn_under_jit_and_survive_saving(tmp_path):
     target = parse("CRY[1](0,1) RY[-0.5](2)")(COLORS).mean(axis=(1, 2))
     model = small_model(QuantumFilter("CRY[0](0,1) RY[0](2)", trainable=True))
@@ -82,6 +87,7 @@ def test_angles_learn_under_jit_and_survive_saving(tmp_path):
     assert (loaded.layers[0].current_filter(), loaded.trainable_weights) == (learned, [])
 
 
+@pytest.mark.both_backends
 def test_gradients_pass_through_a_fixed_layer():
     f = parse("CNOT(0,3) RY[1](2)")
     gain = keras.layers.Dense(
@@ -92,6 +98,18 @@ def test_gradients_pass_through_a_fixed_layer():
     before = model.train_on_batch(COLORS, target)
     assert (array(gain.kernel) > 0.2).all()
     assert model.evaluate(COLORS, target, verbose=0) < before
+
+
+@pytest.mark.both_backends
+def test_a_model_saved_by_the_first_release_loads():
+    """Its config names the module `filters.layer`, which no longer exists."""
+    model = keras.saving.load_model(Path(__file__).with_name("released_model.keras"))
+    fixed = parse("CNOT(0,3) CNOT(1,2)", encoding="threshold[0.5]")
+    learned = parse("CRY[1.25](0,3) | RX[-0.75](2)", stride=1, noise="bit-flip[0.1]")
+    assert [layer.current_filter() for layer in model.layers[1:]] == [fixed, learned]
+    images = COLORS[:, :4, :4, :1]
+    for output, f in zip(model.predict_on_batch(images), (fixed, learned), strict=True):
+        np.testing.assert_allclose(output, f(images), atol=1e-5)
 
 
 def test_exports_load_on_the_other_back_end_without_this_package(tmp_path):

@@ -78,7 +78,7 @@ def whole_qnode(pixels):
 )
 def test_functions_of_the_pixels_run_on_the_simulator(function, batching, images):
     f, closed = from_pennylane(function), parse("CNOT(0,3)")
-    assert (f.closed_form, f.parts[0].batching) == (False, batching)
+    assert (f.closed_form, f.circuits[0].batching) == (False, batching)
     np.testing.assert_allclose(f(images), closed(images), atol=1e-5)
     sample = filters.sample_patches(images, f.view)
     assert f.entropy(sample) == pytest.approx(closed.entropy(sample), abs=1e-6)

@@ -74,7 +74,7 @@ def test_a_file_as_people_save_it(tmp_path):
         ({}, {"depth": 6}, "191,102,976 variants"),
         ({"kernel": 3}, {"name": "all-cnot"}, "all-cnot on 9 wires has"),
         ({}, {"name": "random:999999999"}, "999,999,999 variants"),
-        ({}, {"name": "all-cnots"}, "Did you mean all-cnot"),
+        ({}, {"name": "all-cnots"}, "Did you mean 'all-cnot'"),
         ({}, {"gates": "CRY"}, "Write CRY[pi/4|pi/2]"),
         ({}, {"gates": "CNOT(0,1)"}, "without wires"),
         ({}, {"gates": "CNOT", "name": "two-op"}, "Choose one"),

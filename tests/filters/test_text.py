@@ -36,7 +36,7 @@ def test_loose_text_becomes_canonical(loose, text):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("H(0) CNOTT(0,1)", "Did you mean CNOT? At character 6:\n  H(0) CNOTT(0,1)\n       ^"),
+        ("H(0) CNOTT(0,1)", "mean 'CNOT'? At character 6:\n  H(0) CNOTT(0,1)\n       ^"),
         ("CNOT(0,4)", "needs 5 wires, but a 2x2 patch has 4"),
         ("CNOT(0)", "takes 2"),
         ("CNOT(1,1)", "uses a wire twice"),
@@ -100,7 +100,7 @@ def test_the_seed_counts_only_with_shots():
 @pytest.mark.parametrize(
     ("keywords", "message"),
     [
-        ({"kernal": 3}, "Did you mean kernel"),
+        ({"kernal": 3}, "Did you mean 'kernel'"),
         ({"kernel": 0}, "positive size"),
         ({"kernel": 6}, "limit is 25"),
         ({"encoding": "rz"}, "Unknown encoding"),

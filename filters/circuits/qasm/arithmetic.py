@@ -46,7 +46,7 @@ class Angle(float):
 
     @classmethod
     def of(cls, value: float, bits: int, rounding: Callable[[float], int] = round) -> "Angle":
-        """The angle that stands for a real number."""
+        """Return the angle that stands for a real number."""
         if bits < _FULL_PRECISION_BITS:
             value = _multiples(value, math.tau / 2**bits, rounding) % 2**bits * math.tau / 2**bits
         angle = cls(value % math.tau)
@@ -60,7 +60,7 @@ def _multiples(value: float, unit: float, rounding: Callable[[float], int]) -> i
 
 
 def convert(value: float, kind: str, bits: int | None) -> float:
-    """A value as the type `kind[bits]` holds it."""
+    """Return a value as the type `kind[bits]` holds it."""
     bits = min(bits or (1 if kind == "bit" else _INTEGER_BITS), _INTEGER_BITS)
     if kind == "angle":
         return Angle.of(value, bits)

@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from filters.circuits.gates import Circuit, Gate, make_gate
+from filters.circuits.gates import Gate, Gates, make_gate
 from filters.circuits.recording import gate_list
 from filters.circuits.text import parse_circuits
 from filters.errors import InputError
@@ -44,7 +44,7 @@ class Step(NamedTuple):
     modifiers: tuple[Control | None, ...] = ()
 
     def under(self, modifier: Control | None) -> "Step":
-        """The step under one more modifier."""
+        """Return the step under one more modifier."""
         if modifier and isinstance(self.base, Phase) and self.base.disputed:
             raise InputError(
                 f"Controlling {self.base.disputed} shows its global phase, on which Qiskit and "
@@ -56,8 +56,8 @@ class Step(NamedTuple):
             raise InputError(f"A gate has over {MAX_MODIFIERS} controls and inversions. Use fewer.")
         return Step(self.base, modifiers)
 
-    def gates(self, label: str) -> Circuit:
-        """The named gates that equal this step up to a global phase."""
+    def gates(self, label: str) -> Gates:
+        """Return the named gates that equal this step up to a global phase."""
         if isinstance(self.base, Phase) and not any(self.modifiers):
             return ()
         import pennylane as qml
@@ -75,7 +75,7 @@ class Step(NamedTuple):
 
 
 def standard_gate(name: str, angles: list[float], wires: list[int], version: int) -> list[Step]:
-    """The steps that equal a standard gate, its global phase included."""
+    """Return the steps that equal a standard gate, its global phase included."""
 
     def require(angle_count: int, wire_count: int) -> None:
         if (len(angles), len(wires)) != (angle_count, wire_count):

@@ -6,7 +6,7 @@ from collections import ChainMap
 from functools import cache
 from pathlib import PurePosixPath
 
-from filters.circuits.gates import Circuit, Gate
+from filters.circuits.gates import Gate, Gates
 from filters.circuits.qasm.arithmetic import CONSTANTS, TYPES, Arithmetic, convert
 from filters.circuits.qasm.library import Control, Phase, Step, standard_gate
 from filters.circuits.qasm.tokens import END, QasmSyntaxError, Token, Tokens
@@ -31,8 +31,8 @@ _CNOT_DEFINITION = re.compile(
 _TOO_MANY_GATES = f"The circuit has over {MAX_GATES:,} gates. Shorten it."
 
 
-def read_qasm(path: str) -> Circuit:
-    """The gates of a file. Wires follow the qubits as declared; final measurements are dropped."""
+def read_qasm(path: str) -> Gates:
+    """Return a file's gates, without final measurements. Wires follow the qubits as declared."""
     tokens = Tokens(read_text(path))
     reader, start = _Reader(tokens), 0
     try:

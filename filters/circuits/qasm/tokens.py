@@ -50,7 +50,7 @@ class Tokens:
                 yield match[0], match.start()
 
     def spend(self, work: int) -> None:
-        """Count work before it is done. Every loop of the reader is paid for here."""
+        """Add `work` to the total before it is done, and stop at the limit. Every loop calls it."""
         self._work += work
         if self._work > MAX_TOKENS:
             raise InputError(
@@ -124,11 +124,11 @@ class Tokens:
         self._source, self.current, self.position = place
 
     def line(self, position: int) -> int:
-        """The number of the line that holds a position."""
+        """Return the number of the line that holds a position."""
         return self._text.count("\n", 0, position) + 1
 
     def unexpected(self, expected: str) -> QasmSyntaxError:
-        """The error for a current token that is not the expected one."""
+        """Return the error for a current token that is not the expected one."""
         found = repr(self.current[:20]) if self.current else "the end of the file"
         return QasmSyntaxError(
             f"line {self.line(self.position)}: expected {expected}, found {found}"

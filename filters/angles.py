@@ -16,7 +16,7 @@ _ANGLE = re.compile(
 
 
 def parse_angle(text: str) -> float:
-    """Read `0.3`, `-pi/2`, `3pi/4` or `0.5*pi`."""
+    """Return the angle for text such as `0.3`, `-pi/2`, `3pi/4` or `0.5*pi`."""
     match = _ANGLE.fullmatch(text.strip().lower().replace("π", "pi"))
     if match:
         sign, before, pi_last, pi_first, after, divisor = match.groups()
@@ -28,7 +28,7 @@ def parse_angle(text: str) -> float:
 
 @lru_cache(maxsize=4096)
 def format_angle(angle: float) -> str:
-    """The shortest text that reads back as `angle`, to the last few bits."""
+    """Return the shortest text that reads back as `angle`, to the last few bits."""
     if abs(angle) < 100:
         turns = Fraction(angle / math.pi).limit_denominator(64)
         if turns and math.isclose(angle, float(turns) * math.pi, rel_tol=1e-15):
@@ -39,5 +39,5 @@ def format_angle(angle: float) -> str:
 
 
 def canonical_angle(angle: float) -> float:
-    """The one float that stands for this angle's text, so equal texts give equal gates."""
+    """Return the one float that stands for this angle's text, so equal texts give equal gates."""
     return parse_angle(format_angle(float(angle)))
