@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from filters.arrays import Array
-from filters.basis import Basis
 from filters.channel import Output, Source
 from filters.closed_form.polynomial import Polynomial
+from filters.encodings import Encoding
 from filters.evaluation.patches import unit, without_background
 from filters.view import View
 
@@ -46,7 +46,7 @@ def patch_map(function: Callable[[Any, Any], Any], formulas: Sequence[str]) -> l
 
 def _affine(weights: Array, bias: float = 0.0) -> Polynomial:
     terms = [((2 * pixel,), float(weight)) for pixel, weight in enumerate(weights)]
-    return Polynomial.of(Basis(), [*terms, ((), float(bias))])
+    return Polynomial.of(Encoding(), [*terms, ((), float(bias))])
 
 
 def _random_map(view: View) -> list[Output]:

@@ -9,23 +9,27 @@ from typing import Any
 import numpy as np
 
 from filters.angles import format_angle, parse_angle
-from filters.basis import Basis, Sign, Trigonometric
 from filters.errors import InputError
 
 
 @dataclass(frozen=True)
 class Encoding:
-    """The base class prepares no state, which suits a function that encodes the pixels itself."""
+    """The base class encodes nothing, for classical controls and functions of the pixels.
+
+    A closed form multiplies `factor`s, which are functions of a single pixel, numbered 0 and 1.
+    """
 
     value: float = 0.0
     """The number in brackets, as in `ry[pi/2]`."""
     letters: Mapping[str, tuple[int, int]] = field(default_factory=dict, hash=False)
-    """Each Pauli letter's mean on an encoded wire, as (function of `basis`, sign), unless zero."""
+    """The Pauli letters whose mean on an encoded wire is not zero, each as (factor, sign).
 
-    @property
-    def basis(self) -> Basis | None:
-        """The functions that closed forms are made of, or None if there are no closed forms."""
-        return None
+    Empty if circuits have no closed form after this encoding.
+    """
+    basis = "pixel"
+    """Names the factors in channel keys. With an equal `value`, it must mean equal factors."""
+    binary = False
+    """Whether all that counts of a pixel is whether it is above `value`."""
 
     def check(self, value: float, text: str) -> None:
         """Raise `InputError` unless the encoding takes `value`, the number in the user's `text`."""
@@ -42,16 +46,21 @@ class Encoding:
         """Return the text that starts a wire in a drawing."""
         return ""
 
+    def factor(self, number: int, pixels: Any, ops: Any) -> Any:
+        """Return a factor of each of `pixels`, computed with `ops`: `numpy` or `keras.ops`."""
+        return pixels
+
+    def formula(self, number: int, pixel: int) -> str:
+        """Return a factor of one pixel as text."""
+        return f"x{pixel}"
+
 
 @dataclass(frozen=True)
 class Rotation(Encoding):
-    """Each wire is rotated by `value` times its pixel."""
+    """Each wire is rotated by `value` times its pixel. The factors are that angle's cos and sin."""
 
     gate: str = "RY"
-
-    @property
-    def basis(self) -> Basis:
-        return Trigonometric(self.value)
+    basis = "trig"
 
     def check(self, value: float, text: str) -> None:
         if value == 0:
@@ -67,24 +76,39 @@ class Rotation(Encoding):
     def label(self, wire: int) -> str:
         return f"{self.gate}({format_angle(self.value)} x{wire})"
 
+    def factor(self, number: int, pixels: Any, ops: Any) -> Any:
+        return (ops.cos, ops.sin)[number](ops.multiply(pixels, self.value))
 
+    def formula(self, number: int, pixel: int) -> str:
+        return f"{('cos', 'sin')[number]}({format_angle(self.value)} x{pixel})"
+
+
+@dataclass(frozen=True)
 class Threshold(Encoding):
     """Each wire starts as 1 if its pixel is above `value`, and otherwise as 0."""
 
-    @property
-    def basis(self) -> Basis:
+    basis = "threshold"
+    binary = True
+
+    def __post_init__(self) -> None:
         # Pixels are float32, so a pixel equal to the level must compare equal in either precision.
-        return Sign(float(np.float32(self.value)))
+        object.__setattr__(self, "value", float(np.float32(self.value)))
 
     def check(self, value: float, text: str) -> None:
         if not 0 <= value < 1:
             raise InputError(f"The level in {text!r} must be from 0 to below 1, such as 0.5.")
 
     def queue(self, pixels: Any) -> None:
-        Rotation(math.pi).queue(pixels > self.basis.value)
+        Rotation(math.pi).queue(pixels > self.value)
 
     def label(self, wire: int) -> str:
-        return f"|x{wire}>{self.basis.value:g}⟩"
+        return f"|x{wire}>{self.value:g}⟩"
+
+    def factor(self, number: int, pixels: Any, ops: Any) -> Any:
+        return ops.where(ops.greater(pixels, self.value), -1.0, 1.0)
+
+    def formula(self, number: int, pixel: int) -> str:
+        return f"(-1)^[x{pixel}>{self.value:g}]"
 
 
 class Amplitude(Encoding):

@@ -24,7 +24,8 @@ NOISE_CHANNELS = {
     "amplitude-damping": "AmplitudeDamping",
     "phase-damping": "PhaseDamping",
 }
-# Stored ids hash the fields of `View` up to `seed` whatever their values. Add new fields after it.
+# Stored ids hash the fields of `View` up to `seed`, whatever their values. Add a new field after
+# those, and it changes no id while it has its default.
 _FIRST_FIELDS = 9
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -119,27 +120,23 @@ class View:
     def settings(self) -> dict[str, Any]:
         """Return the canonical settings as results store them. `View.of` reads them back."""
         return {
-            "encoding": self.encoding,
-            "readout": self.readout,
-            "kernel": "{}x{}".format(*self.kernel),
-            "stride": "{}x{}".format(*self.stride),
-            "padding": self.padding,
-            "color": self.color,
-            "noise": self.noise,
-            "shots": self.shots,
+            name: "{}x{}".format(*value) if isinstance(value, tuple) else value
+            for name, value in self._stored_fields().items()
+            if name != "seed"
+        }
+
+    def _stored_fields(self) -> dict[str, Any]:
+        """Return the fields by name, a later one only where it differs from its default."""
+        return {
+            field.name: getattr(self, field.name)
+            for position, field in enumerate(fields(self))
+            if position < _FIRST_FIELDS or getattr(self, field.name) != field.default
         }
 
     @property
     def identity(self) -> str:
-        """The text that stands for the view in channel keys and in the seeds of shots.
-
-        A later field enters only where it differs from its default, so adding one changes no id.
-        """
-        named = [
-            f"{field.name}={getattr(self, field.name)!r}"
-            for position, field in enumerate(fields(self))
-            if position < _FIRST_FIELDS or getattr(self, field.name) != field.default
-        ]
+        """The text that stands for the view in channel keys and in the seeds of shots."""
+        named = (f"{name}={value!r}" for name, value in self._stored_fields().items())
         return Verbatim(f"View({', '.join(named)})")
 
     @property

@@ -9,11 +9,10 @@ from typing import Self
 import numpy as np
 
 from filters.arrays import Array, bit_patterns
-from filters.basis import Basis
-from filters.closed_form.pauli import LETTERS, Expansion, NoShortForm
+from filters.closed_form.pauli import LETTERS, Expansion
 from filters.encodings import Encoding, encoding_named
 
-# A product of factors in pixel order. Factor 2 p + i is the basis's function i of pixel p.
+# A product of factors in pixel order. The number 2 p + i is the encoding's factor i of pixel p.
 Monomial = tuple[int, ...]
 
 # Coefficients count as equal within this, far below what float32 channels can show.
@@ -23,27 +22,27 @@ _TERMS_SHOWN = 8
 
 @dataclass(frozen=True)
 class Polynomial:
-    """A channel's formula, as (monomial, coefficient) terms in the functions of `basis`."""
+    """A channel's formula, as (monomial, coefficient) terms in the factors of `encoding`."""
 
-    basis: Basis
+    encoding: Encoding
     terms: tuple[tuple[Monomial, float], ...]
 
     @classmethod
-    def of(cls, basis: Basis, terms: Iterable[tuple[Monomial, float]]) -> Self:
+    def of(cls, encoding: Encoding, terms: Iterable[tuple[Monomial, float]]) -> Self:
         """Return the polynomial of these terms, in canonical order and without vanishing ones."""
-        return cls(basis, tuple(sorted(term for term in terms if _quantized(term[1]))))
+        return cls(encoding, tuple(sorted(term for term in terms if _quantized(term[1]))))
 
     def unsigned(self) -> tuple["Polynomial", int]:
         """Return this or its negative, whichever starts positive, and the sign taken out."""
         if not self.terms or self.terms[0][1] > 0:
             return self, 1
-        return Polynomial(self.basis, tuple((m, -c) for m, c in self.terms)), -1
+        return Polynomial(self.encoding, tuple((m, -c) for m, c in self.terms)), -1
 
     @cached_property
     def identity(self) -> str:
         """Text that is equal for equal functions, since the monomials are independent."""
         terms = [(monomial, _quantized(c)) for monomial, c in self.terms]
-        return repr(((self.basis.name, self.basis.value), terms))
+        return repr(((self.encoding.basis, self.encoding.value), terms))
 
     @cached_property
     def formulas(self) -> dict[int, str]:
@@ -56,7 +55,7 @@ class Polynomial:
     def _format(self, terms: list[tuple[Monomial, float]], sign: int) -> str:
         text = ""
         for monomial, coefficient in terms:
-            words = [self.basis.formula(factor % 2, f"x{factor // 2}") for factor in monomial]
+            words = [self.encoding.formula(factor % 2, factor // 2) for factor in monomial]
             if (size := f"{abs(coefficient):.4g}") != "1" or not words:
                 words.insert(0, size)
             plus, minus = (" + ", " - ") if text else ("", "-")
@@ -72,13 +71,6 @@ def coefficient_matrix(polynomials: Sequence[Polynomial], monomials: Sequence[Mo
         for monomial, coefficient in polynomial.terms:
             row[columns[monomial]] = coefficient
     return matrix
-
-
-def basis_of(encoding: Encoding) -> Basis:
-    """Return the basis of an encoding's closed forms. Raises `NoShortForm` if it has none."""
-    if (basis := encoding.basis) is None:
-        raise NoShortForm
-    return basis
 
 
 @lru_cache(maxsize=2**16)
@@ -98,8 +90,7 @@ def encoded_word(word: int, encoding: str) -> tuple[Monomial, int]:
 def expectation(expansion: Expansion, encoding: str) -> Polynomial:
     """Return the expectation of a sum of Pauli words on the encoded patch."""
     encoded = ((encoded_word(word, encoding), coefficient) for word, coefficient in expansion)
-    basis = basis_of(encoding_named(encoding))
-    return Polynomial.of(basis, ((m, sign * c) for (m, sign), c in encoded))
+    return Polynomial.of(encoding_named(encoding), ((m, sign * c) for (m, sign), c in encoded))
 
 
 def parities(bits: int) -> Array:
@@ -108,12 +99,12 @@ def parities(bits: int) -> Array:
     return np.where(np.bitwise_count(numbers[:, None] & numbers) % 2, -1.0, 1.0)
 
 
-def interpolate(table: Array, basis: Basis) -> list[Polynomial]:
+def interpolate(table: Array, encoding: Encoding) -> list[Polynomial]:
     """Return the polynomials in thresholded pixels that have the values (outputs, 2 ** pixels)."""
     pixels = table.shape[1].bit_length() - 1
     monomials = [tuple((2 * np.flatnonzero(bits)).tolist()) for bits in bit_patterns(pixels).T]
     rows = table @ parities(pixels) / table.shape[1]
-    return [Polynomial.of(basis, zip(monomials, row, strict=True)) for row in rows.tolist()]
+    return [Polynomial.of(encoding, zip(monomials, row, strict=True)) for row in rows.tolist()]
 
 
 def _quantized(coefficient: float) -> int:

@@ -7,7 +7,6 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 from filters.arrays import Array, chunks
-from filters.basis import Basis
 from filters.channel import Channel, Output, Source
 from filters.closed_form.polynomial import Polynomial
 from filters.evaluation.patches import planes
@@ -84,13 +83,13 @@ def usable_cpus() -> int:
 
 def _sources(channels: Sequence[Channel]) -> _Sources:
     """Return the sources of the channels. All polynomials in one basis get one source."""
-    by_basis: dict[Basis, dict[int, Polynomial]] = {}
+    by_basis: dict[tuple[str, float], dict[int, Polynomial]] = {}
     sources: _Sources = {}
     for position, channel in enumerate(channels):
         if isinstance(form := channel.form, Output):
             sources.setdefault(form.source, {})[position] = form.row
         else:
-            by_basis.setdefault(form.basis, {})[position] = form
+            by_basis.setdefault((form.encoding.basis, form.encoding.value), {})[position] = form
     for forms in by_basis.values():
         source = PolynomialSource(list(forms.values()), channels[0].view.pixels)
         sources[source] = {position: row for row, position in enumerate(forms)}

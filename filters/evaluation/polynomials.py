@@ -7,18 +7,18 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from filters.arrays import Array, bit_patterns, chunks
-from filters.basis import Basis, Sign
 from filters.channel import Source
 from filters.closed_form.polynomial import Polynomial, coefficient_matrix
+from filters.encodings import Encoding
 from filters.evaluation.patches import unit, without_background
 
 _MAX_TABULATED_PIXELS = 10
 _CACHED_VALUES = 2**18
 
 
-def can_tabulate(basis: Basis | None, pixels: int) -> bool:
+def can_tabulate(encoding: Encoding, pixels: int) -> bool:
     """Return whether each pixel counts as one bit, and all patterns of bits fit in a table."""
-    return isinstance(basis, Sign) and pixels <= _MAX_TABULATED_PIXELS
+    return encoding.binary and pixels <= _MAX_TABULATED_PIXELS
 
 
 class PolynomialSource(Source):
@@ -27,7 +27,7 @@ class PolynomialSource(Source):
     def __init__(
         self, polynomials: Sequence[Polynomial], pixels: int, dtype: DTypeLike = np.float32
     ) -> None:
-        self.basis = polynomials[0].basis
+        self.encoding = polynomials[0].encoding
         self.pixels = pixels
         used = {monomial for polynomial in polynomials for monomial, _ in polynomial.terms}
         # With its prefix and last factor at hand, each monomial costs one multiplication.
@@ -38,11 +38,11 @@ class PolynomialSource(Source):
         self.coefficients = coefficient_matrix(polynomials, self.monomials).astype(dtype)
 
     def table(self, patches: Array) -> tuple[Array, Array]:
-        if can_tabulate(self.basis, self.pixels):
+        if can_tabulate(self.encoding, self.pixels):
             codes = np.zeros(patches.shape[1:], np.uint16)
             for plane in patches:
                 codes += codes
-                codes += unit(plane) > self.basis.value
+                codes += unit(plane) > self.encoding.value
             return self._on_every_pattern, codes.astype(np.intp)
         kept, index = without_background(patches)
         return self.values(unit(kept)), index
@@ -71,7 +71,7 @@ class PolynomialSource(Source):
                 prefix, last = self._rows[monomial[:-1]], self._rows[monomial[-1:]]
                 np.multiply(products[prefix], products[last], out=out)
             elif monomial:
-                pixel, function = divmod(monomial[0], 2)
-                out[...] = self.basis.apply(function, patches[pixel], np)
+                pixel, number = divmod(monomial[0], 2)
+                out[...] = self.encoding.factor(number, patches[pixel], np)
             else:
                 out[...] = 1

@@ -20,7 +20,7 @@ from filters.closed_form.pauli import (
     packed_words,
     pull_back,
 )
-from filters.closed_form.polynomial import basis_of, expectation, interpolate, parities
+from filters.closed_form.polynomial import expectation, interpolate, parities
 from filters.evaluation.outcomes import Outcomes
 from filters.evaluation.polynomials import PolynomialSource, can_tabulate
 from filters.evaluation.simulator import Simulation
@@ -34,10 +34,10 @@ def circuit_channels(circuit: Circuit, view: View, circuit_id: str) -> list[Sign
         with suppress(NoShortForm):
             return pauli_channels(closed_form_gates(circuit), view)
     source = _source(circuit, view, circuit_id, simulate=False)
-    if not view.shots and can_tabulate(circuit.encoding.basis, view.pixels):
+    if not view.shots and can_tabulate(circuit.encoding, view.pixels):
         # Any function of a few bits is a polynomial in their signs, so it can be shared after all.
         values, index = source.table(bit_patterns(view.pixels)[:, None].astype(np.float32))
-        polynomials = interpolate(values[:, index[0]], basis_of(circuit.encoding))
+        polynomials = interpolate(values[:, index[0]], circuit.encoding)
         return [signed_channel(polynomial, view) for polynomial in polynomials]
     formulas = _observables(circuit, view)
     if view.shots and view.readout != ONES:
@@ -62,7 +62,7 @@ def simulated_channels(circuit: Circuit, view: View, circuit_id: str) -> list[Si
 
 def closed_form_gates(circuit: Circuit) -> Gates:
     """Return the circuit's gates. Raises `NoShortForm` if its encoding has no closed forms."""
-    if circuit.encoding.basis is None:
+    if not circuit.encoding.letters:
         raise NoShortForm
     return circuit.gates
 

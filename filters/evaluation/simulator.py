@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from filters.arrays import Array, chunks
-from filters.basis import Sign
 from filters.channel import Source
 from filters.circuits.circuit import Circuit
 from filters.circuits.readout import Word
@@ -43,9 +42,9 @@ class Simulation(Source):
             )
 
     def table(self, patches: Array) -> tuple[Array, Array]:
-        if isinstance(basis := self.circuit.encoding.basis, Sign):
+        if self.circuit.encoding.binary:
             # Only one bit of each pixel counts, so far fewer patches are distinct.
-            patches = (unit(patches) > basis.value).astype(np.uint8) * 255
+            patches = (unit(patches) > self.circuit.encoding.value).astype(np.uint8) * 255
         kept, index = distinct(patches)
         return self.values(unit(kept)), index
 

@@ -9,7 +9,6 @@ import numpy as np
 from keras import ops
 
 from filters.circuits.gates import make_gate
-from filters.closed_form.polynomial import basis_of
 from filters.filter import Filter, from_gates
 from filters.keras.operations import (
     as_images,
@@ -53,7 +52,7 @@ class QuantumFilter(keras.layers.Layer):  # type: ignore[misc]
         view, angles = self.filter.view, ops.convert_to_tensor(self.angles)
         patches, outputs, start = patch_tensor(images, view), [], 0
         for circuit, form in zip(self.filter.circuits, self._forms, strict=True):
-            products = monomial_tensor(patches, basis_of(circuit.encoding), form.monomials)
+            products = monomial_tensor(patches, circuit.encoding, form.monomials)
             outputs.append(ops.matmul(products, form.coefficients(angles[start:])))
             start += sum(len(gate.angles) for gate in circuit.gates)
         return as_images(ops.concatenate(outputs, axis=-1), self.filter, images)

@@ -8,10 +8,10 @@ import keras
 import numpy as np
 from keras import ops
 
-from filters.basis import Basis
 from filters.channel import Output
 from filters.closed_form.polynomial import Monomial, Polynomial, coefficient_matrix
 from filters.controls import PatchMap
+from filters.encodings import Encoding
 from filters.errors import InputError
 from filters.evaluation.patches import LUMA, USUAL_BANDS, margins, unit, windows
 from filters.filter import Filter
@@ -31,7 +31,7 @@ def keras_features(f: Filter, x: Any) -> Any:
     polynomials = [channel.form for channel in f.channels if isinstance(channel.form, Polynomial)]
     monomials = sorted({m for polynomial in polynomials for m, _ in polynomial.terms}) or [()]
     coefficients = coefficient_matrix(polynomials, monomials).T * f.signs
-    products = monomial_tensor(patches, polynomials[0].basis, monomials)
+    products = monomial_tensor(patches, polynomials[0].encoding, monomials)
     return as_images(ops.matmul(products, coefficients.astype(np.float32)), f, x)
 
 
@@ -86,17 +86,18 @@ def _unit(x: Any) -> Any:
     return ops.take(levels, ops.cast(x, "int32"), axis=0)
 
 
-def monomial_tensor(patches: Any, basis: Basis, monomials: Sequence[Monomial]) -> Any:
+def monomial_tensor(patches: Any, encoding: Encoding, monomials: Sequence[Monomial]) -> Any:
     """Return the values (..., monomials) on `patches` (..., pixels).
 
     It takes one operation for each degree. One for each monomial, as in NumPy, would make a graph
     of thousands.
     """
     pixels = patches.shape[-1]
-    functions = [basis.apply(function, patches, ops) for function in range(basis.size)]
+    count = 1 + any(factor % 2 for monomial in monomials for factor in monomial)
+    functions = [encoding.factor(number, patches, ops) for number in range(count)]
     factors = ops.concatenate([*functions, ops.ones_like(patches[:, :, :, :, :1])], axis=-1)
     # Shorter monomials are filled up with the last factor, which is one.
-    columns = np.full((max(1, *map(len, monomials)), len(monomials)), len(functions) * pixels)
+    columns = np.full((max(1, *map(len, monomials)), len(monomials)), count * pixels)
     for column, monomial in zip(columns.T, monomials, strict=True):
         column[: len(monomial)] = [factor % 2 * pixels + factor // 2 for factor in monomial]
     taken = [ops.take(factors, row, axis=-1) for row in columns.astype(np.int32)]

@@ -70,7 +70,7 @@ def trainable_forms(f: Filter) -> list[TrainableForm]:
     """Return one form for each circuit of `f`. Refuses a filter whose angles cannot learn."""
     if f.view.counts_outcomes:
         cause = "shots and the ones readout have no gradient. Use exact Pauli expectations"
-    elif f.view.encoder.basis is None:
+    elif not f.view.encoder.letters:
         cause = f"{f.view.encoding} encoding has no closed form. Use another encoding"
     elif any(circuit.encodes_pixels for circuit in f.circuits):
         cause = "it is a function of the pixels. Write it as gates that follow the encoding"

@@ -72,7 +72,7 @@ def test_expectations(encoding, readout, noise):
     assert_both_routes_give(expected, f)
 
 
-@pytest.mark.parametrize("noise", ["none", "amplitude-damping[0.2]"])
+@pytest.mark.parametrize("noise", ["none", "bit-flip[0.1]"])
 @pytest.mark.parametrize("encoding", ENCODINGS)
 def test_ones_counts_the_bits_of_the_most_probable_outcome(encoding, noise):
     chances = [measured(qml.probs, patch, encoding, noise) for patch in PATCHES]
