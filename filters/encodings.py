@@ -46,8 +46,11 @@ class Encoding:
         """Return the text that starts a wire in a drawing."""
         return ""
 
-    def factor(self, number: int, pixels: Any, ops: Any) -> Any:
-        """Return a factor of each of `pixels`, computed with `ops`: `numpy` or `keras.ops`."""
+    def factor(self, number: int, pixels: Any, ops: Any, **out: Any) -> Any:
+        """Return a factor of each of `pixels`, computed with `ops`: `numpy` or `keras.ops`.
+
+        With NumPy, `out=` offers an array for the result, to save allocating one.
+        """
         return pixels
 
     def formula(self, number: int, pixel: int) -> str:
@@ -76,8 +79,8 @@ class Rotation(Encoding):
     def label(self, wire: int) -> str:
         return f"{self.gate}({format_angle(self.value)} x{wire})"
 
-    def factor(self, number: int, pixels: Any, ops: Any) -> Any:
-        return (ops.cos, ops.sin)[number](ops.multiply(pixels, self.value))
+    def factor(self, number: int, pixels: Any, ops: Any, **out: Any) -> Any:
+        return (ops.cos, ops.sin)[number](ops.multiply(pixels, self.value, **out), **out)
 
     def formula(self, number: int, pixel: int) -> str:
         return f"{('cos', 'sin')[number]}({format_angle(self.value)} x{pixel})"
@@ -104,7 +107,7 @@ class Threshold(Encoding):
     def label(self, wire: int) -> str:
         return f"|x{wire}>{self.value:g}⟩"
 
-    def factor(self, number: int, pixels: Any, ops: Any) -> Any:
+    def factor(self, number: int, pixels: Any, ops: Any, **out: Any) -> Any:
         return ops.where(ops.greater(pixels, self.value), -1.0, 1.0)
 
     def formula(self, number: int, pixel: int) -> str:

@@ -169,7 +169,7 @@ class Filter:
 
 def from_gates(gate_lists: tuple[Gates, ...], view: View) -> Filter:
     """Return the filter of gate lists side by side."""
-    circuits = tuple([Circuit(view.encoder, view.wires, gates) for gates in gate_lists])
+    circuits = tuple(Circuit(view.encoder, view.wires, gates) for gates in gate_lists)
     return Filter(format_circuits(gate_lists), view, circuits)
 
 

@@ -74,7 +74,7 @@ def _check_qnode(
 
     if node.shots and node.shots.total_shots != view.shots:
         raise InputError(
-            f"The QNode {label} has {node.shots.total_shots:,} shots, but the filter's setting is "
+            f"The QNode {label} has {node.shots.total_shots:,} shots, but the filter's are "
             f"{view.shots or 'exact'}. Give --shots {node.shots.total_shots}, or take the shots "
             "off the QNode."
         )

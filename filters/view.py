@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import Any, Self, TypedDict, TypeVar, Unpack
 
 from filters.angles import canonical_angle, format_angle, parse_angle
@@ -89,9 +90,9 @@ class View:
     @classmethod
     @takes_view_keywords
     def of(cls, **keywords: Unpack[ViewKeywords]) -> Self:
-        """Return the view with these settings, checked and in canonical form."""
+        """Return the view for these keywords, checked and in canonical form."""
         for keyword in keywords:
-            _choice("filter setting", keyword, ViewKeywords.__annotations__)
+            _choice("filter keyword", keyword, ViewKeywords.__annotations__)
         given = {name: value for name, value in keywords.items() if value is not None}
         kernel = _pair("kernel", given.get("kernel", 2))
         if math.prod(kernel) > MAX_PIXELS:
@@ -118,7 +119,7 @@ class View:
         return view
 
     def settings(self) -> dict[str, Any]:
-        """Return the canonical settings as results store them. `View.of` reads them back."""
+        """Return the fields but `seed`, as results store them. `View.of` reads them back."""
         return {
             name: "{}x{}".format(*value) if isinstance(value, tuple) else value
             for name, value in self._stored_fields().items()
@@ -139,7 +140,7 @@ class View:
         named = (f"{name}={value!r}" for name, value in self._stored_fields().items())
         return Verbatim(f"View({', '.join(named)})")
 
-    @property
+    @cached_property
     def encoder(self) -> Encoding:
         """The encoding that the text `encoding` names."""
         return encoding_named(self.encoding)
@@ -149,14 +150,14 @@ class View:
         """The number of pixels in a patch."""
         return self.kernel[0] * self.kernel[1]
 
-    @property
+    @cached_property
     def wires(self) -> int:
         """The number of wires that the encoding puts a patch on."""
         return self.encoder.wires(self.pixels)
 
     @property
     def geometry(self) -> tuple[object, ...]:
-        """The settings that decide which pixels make each patch."""
+        """The fields that decide which pixels make each patch."""
         return self.kernel, self.stride, self.padding, self.color
 
     @property

@@ -47,7 +47,7 @@ class PixelFunction(Circuit):
     pixels: int = 0
     most_operations: int = 0
     fitted_to: tuple[object, ...] = ()
-    """The settings of the view that the other fields depend on."""
+    """The fields of the view that the other fields depend on."""
     encodes_pixels = True
 
     @property

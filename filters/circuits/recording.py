@@ -77,8 +77,7 @@ def _named_gates(operations: Iterable[Any], label: str) -> Iterator[Gate]:
         else:
             raise InputError(
                 f"{base.name} in the circuit {label} is not a gate that can follow the encoding. "
-                "Use unitary gates, the noise setting for noise, and a function of the pixels to "
-                "prepare a state."
+                "Use unitary gates, --noise for noise, and a function of the pixels to set a state."
             )
 
 

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
@@ -68,6 +67,8 @@ def feature_maps(channels: Sequence[Channel], signs: Sequence[int], images: Arra
     if threads < 2 or any(source.simulated for source in sources):
         fill(images, out)
     else:
+        from concurrent.futures import ThreadPoolExecutor
+
         from threadpoolctl import threadpool_limits
 
         with threadpool_limits(1, user_api="blas"), ThreadPoolExecutor(threads) as pool:

@@ -72,6 +72,6 @@ class PolynomialSource(Source):
                 np.multiply(products[prefix], products[last], out=out)
             elif monomial:
                 pixel, number = divmod(monomial[0], 2)
-                out[...] = self.encoding.factor(number, patches[pixel], np)
+                out[...] = self.encoding.factor(number, patches[pixel], np, out=out)
             else:
                 out[...] = 1

@@ -57,13 +57,9 @@ def check_unchanged(channels: Iterable[Channel]) -> None:
     sources = {channel.form.source for channel in channels if isinstance(channel.form, Output)}
     for source in sources:
         inner = source.distribution if isinstance(source, Outcomes) else source
-        if not isinstance(inner, Simulation):
+        if not (isinstance(inner, Simulation) and isinstance(inner.circuit, PixelFunction)):
             continue
-        circuit = inner.circuit
-        if (
-            isinstance(circuit, PixelFunction)
-            and _fingerprint(circuit, inner.view) != circuit.fingerprint
-        ):
+        if _fingerprint(circuit := inner.circuit, inner.view) != circuit.fingerprint:
             raise InputError(
                 f"The circuit {circuit.label} no longer does what it did when the filter was made. "
                 "A value or file that it uses has changed or differs on this machine, or a module "
@@ -106,7 +102,7 @@ def _with_wires_and_batching(circuit: PixelFunction, view: View) -> PixelFunctio
     except Exception as error:
         raise InputError(
             f"PennyLane cannot simulate the circuit {circuit.label}: {error}. Use unitary gates "
-            "only, and the noise setting for noise."
+            "only, and --noise for noise."
         ) from error
     # People write both pixels[..., i] and pixels[i], and not every gate takes a batch on every
     # device. So a batch is used only if it changes nothing.

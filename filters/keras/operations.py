@@ -41,7 +41,7 @@ def check_expressible(f: Filter) -> None:
         if isinstance(channel.form, Output) and not isinstance(channel.form.source, PatchMap):
             cause = "draws random shots" if f.view.shots else "has no short closed form"
             raise InputError(
-                f"{f.text} {cause} under these settings, so Keras operations cannot express it. "
+                f"{f.text} {cause} under this view, so Keras operations cannot express it. "
                 "Use exact Pauli expectations of a gate list, or filter the images first."
             )
 

@@ -103,7 +103,7 @@ def test_a_function_may_use_other_wires_than_one_a_pixel(images):
         (lambda pixels: qml.RY(pixels[9], 0), "raised IndexError"),
         (lambda: qml.H("a"), "wire 'a'"),
         (lambda: qml.H(4), "needs 5 wires"),
-        (lambda: qml.BitFlip(0.1, 0), "noise setting"),
+        (lambda: qml.BitFlip(0.1, 0), "--noise for noise"),
         (lambda: qml.expval(qml.X(0)), "choose them with readout"),
         (lambda pixels, weights: None, "needs the arguments pixels, weights"),
         (lambda pixels: None, "queues no gates"),
