@@ -15,6 +15,9 @@ from filters.circuits.gates import SHAPES
 
 TEXT = "H(0) CRY[0.7](0,1) Rot[0.1,-2,3](2) CNOT(2,3) | X(0) RX[1](3)"
 COLORS = np.random.default_rng(0).random((4, 5, 6, 3), dtype=np.float32)
+ON_THE_OTHER = os.environ | {
+    "KERAS_BACKEND": "jax" if keras.backend.backend() == "tensorflow" else "tensorflow"
+}
 FIXED = [
     parse(TEXT, color="channels", padding="same"),
     parse(TEXT, encoding="rx[2]", readout="y", noise="amplitude-damping[0.1]", stride=1),
@@ -112,6 +115,24 @@ def test_a_model_saved_by_the_first_release_loads():
         np.testing.assert_allclose(output, f(images), atol=1e-5)
 
 
+def test_the_marked_tests_pass_on_the_other_back_end():
+    pytest.importorskip("jax")
+    command = [
+        sys.executable,
+        "-m",
+        "pytest",
+        "-q",
+        "-p",
+        "no:cacheprovider",
+        "-m",
+        "both_backends",
+    ]
+    done = subprocess.run(
+        [*command, Path(__file__).parent], env=ON_THE_OTHER, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stdout
+
+
 def test_exports_load_on_the_other_back_end_without_this_package(tmp_path):
     pytest.importorskip("jax")
     images = keras.Input(COLORS.shape[1:])
@@ -133,9 +154,7 @@ def test_exports_load_on_the_other_back_end_without_this_package(tmp_path):
         "assert abs(model.predict_on_batch(x) - own).max() > 1e-4\n"
         "np.savez('y.npz', *fixed, own)"
     )
-    other = "jax" if keras.backend.backend() == "tensorflow" else "tensorflow"
-    environment = os.environ | {"KERAS_BACKEND": other}
-    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=environment, check=True)
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=ON_THE_OTHER, check=True)
     with np.load(tmp_path / "y.npz") as outputs:
         for f, output in zip([*FIXED, FIXED[0]], outputs.values(), strict=True):
             np.testing.assert_allclose(output, f(COLORS), atol=1e-5)
