@@ -78,7 +78,7 @@ def whole_qnode(pixels):
 )
 def test_functions_of_the_pixels_run_on_the_simulator(function, batching, images):
     f, closed = from_pennylane(function), parse("CNOT(0,3)")
-    assert (f.closed_form, f.parts[0].batching) == (False, batching)
+    assert (f.closed_form, f.circuits[0].batching) == (False, batching)
     np.testing.assert_allclose(f(images), closed(images), atol=1e-5)
     sample = filters.sample_patches(images, f.view)
     assert f.entropy(sample) == pytest.approx(closed.entropy(sample), abs=1e-6)
@@ -103,7 +103,7 @@ def test_a_function_may_use_other_wires_than_one_a_pixel(images):
         (lambda pixels: qml.RY(pixels[9], 0), "raised IndexError"),
         (lambda: qml.H("a"), "wire 'a'"),
         (lambda: qml.H(4), "needs 5 wires"),
-        (lambda: qml.BitFlip(0.1, 0), "noise setting"),
+        (lambda: qml.BitFlip(0.1, 0), "--noise for noise"),
         (lambda: qml.expval(qml.X(0)), "choose them with readout"),
         (lambda pixels, weights: None, "needs the arguments pixels, weights"),
         (lambda pixels: None, "queues no gates"),
