@@ -4,11 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from filters.channel import Channel
-from filters.circuits.functions import load_function as load_function
 from filters.controls import CONTROLS
 from filters.errors import InputError
 from filters.evaluation.entropy import PatchSample, sample_patches
-from filters.evaluation.images import evaluate as evaluate
 
 # Python binds the name `explain` to the sub-package only at its first import, which is this one.
 # So the function, which is bound next, keeps the name.
@@ -16,7 +14,6 @@ from filters.explain.drawing import draw
 from filters.explain.explanation import Explanation, explain
 from filters.filter import Filter, control
 from filters.oracle import qnode, simulate
-from filters.parsing import names_file as names_file
 from filters.parsing import parse
 from filters.spaces import space
 from filters.user_circuits import from_pennylane

@@ -3,16 +3,17 @@
 import inspect
 import math
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any, Self, TypedDict, TypeVar, Unpack
+from typing import Any, Self, TypedDict, Unpack
 
 from filters.angles import canonical_angle, format_angle, parse_angle
 from filters.circuits.readout import ONES, canonical_readout, measured_basis, measured_words
 from filters.encodings import ENCODINGS, Encoding, encoding_named
 from filters.errors import InputError, did_you_mean
 from filters.hashing import Verbatim
+from filters.signatures import Function, with_keywords
 
 MAX_PIXELS = 25
 MAX_SAMPLED_WIRES = 10
@@ -28,7 +29,6 @@ NOISE_CHANNELS = {
 # Stored ids hash the fields of `View` up to `seed`, whatever their values. Add a new field after
 # those, and it changes no id while it has its default.
 _FIRST_FIELDS = 9
-_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 class ViewKeywords(TypedDict, total=False):
@@ -56,17 +56,10 @@ class ViewKeywords(TypedDict, total=False):
     seed: int | None
 
 
-def takes_view_keywords(function: _Function) -> _Function:
+def takes_view_keywords(function: Function) -> Function:
     """Return `function`, with its `**keywords` spelt out for `help()` and for completion."""
-    signature = inspect.signature(function)
-    *parameters, _ = signature.parameters.values()
-    parameters += [
-        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
-        for name, annotation in ViewKeywords.__annotations__.items()
-    ]
-    vars(function)["__signature__"] = signature.replace(parameters=parameters)
-    function.__doc__ = f"{inspect.getdoc(function)}\n\n{inspect.getdoc(ViewKeywords)}"
-    return function
+    keywords = {name: (kind, None) for name, kind in ViewKeywords.__annotations__.items()}
+    return with_keywords(function, keywords, inspect.getdoc(ViewKeywords) or "")
 
 
 @dataclass(frozen=True)
@@ -118,26 +111,28 @@ class View:
         view.check_sampling(wires)
         return view
 
-    def settings(self) -> dict[str, Any]:
-        """Return the fields but `seed`, as results store them. `View.of` reads them back."""
+    def settings(self, for_id: bool = False) -> dict[str, Any]:
+        """Return the fields but `seed`, as results store them. `View.of` reads them back.
+
+        With `for_id`, it returns only those that enter ids.
+        """
         return {
             name: "{}x{}".format(*value) if isinstance(value, tuple) else value
-            for name, value in self._stored_fields().items()
+            for name, value in self._fields(for_id).items()
             if name != "seed"
         }
 
-    def _stored_fields(self) -> dict[str, Any]:
-        """Return the fields by name, a later one only where it differs from its default."""
+    def _fields(self, for_id: bool) -> dict[str, Any]:
         return {
             field.name: getattr(self, field.name)
             for position, field in enumerate(fields(self))
-            if position < _FIRST_FIELDS or getattr(self, field.name) != field.default
+            if not for_id or position < _FIRST_FIELDS or getattr(self, field.name) != field.default
         }
 
     @property
     def identity(self) -> str:
         """The text that stands for the view in channel keys and in the seeds of shots."""
-        named = (f"{name}={value!r}" for name, value in self._stored_fields().items())
+        named = (f"{name}={value!r}" for name, value in self._fields(for_id=True).items())
         return Verbatim(f"View({', '.join(named)})")
 
     @cached_property

@@ -8,8 +8,8 @@ import typer
 from typer.core import TyperCommand
 
 from filters.errors import InputError
+from filters.signatures import with_keywords
 from sweep.options import flag_name
-from sweep.options.keywords import keyword, with_parameters
 from sweep.spec.declarations import GROUPS, Option, declared
 
 Command = Callable[..., None]
@@ -39,7 +39,7 @@ def with_flags(only: Container[str] | None = None) -> Callable[[Command], Comman
             if only is None or name in only
         }
         command.__annotations__ |= flags
-        return with_parameters(command, [keyword(name, flags[name], None) for name in flags])
+        return with_keywords(command, {name: (flag, None) for name, flag in flags.items()}, "")
 
     return decorate
 

@@ -41,7 +41,7 @@ def raising_stopped() -> Iterator[None]:
     try:
         with _handled_by(stop):
             yield
-    except Exception:
+    except BaseException:
         # Native code that was interrupted may have raised something else in place of `Stopped`.
         stopping.raise_if_stopped()
         raise

@@ -9,7 +9,7 @@ from typing import Unpack
 from sweep.commands.preparing import prepare
 from sweep.execution import allocation
 from sweep.options import Options
-from sweep.options.keywords import with_keywords
+from sweep.options.keywords import takes_options
 from sweep.planning import cohorts
 from sweep.planning.trials import make_plan, trainings_of
 from sweep.spec.declarations import FilePath, SweepOptions
@@ -68,7 +68,7 @@ class Estimate:
         return f"<pre>{html.escape(repr(self))}</pre>"
 
 
-@with_keywords
+@takes_options
 def plan(spec: FilePath | None = None, /, **options: Unpack[SweepOptions]) -> Estimate:
     """Return what `run` would do with these options. It trains and writes nothing.
 

@@ -10,7 +10,7 @@ from sweep.commands.preparing import prepare
 from sweep.execution.progress import Progress
 from sweep.execution.ray import scratch
 from sweep.options import Options
-from sweep.options.keywords import with_keywords
+from sweep.options.keywords import takes_options
 from sweep.report import tensorboard
 from sweep.spec.declarations import FilePath, SweepOptions
 from sweep.spec.trials import Setting
@@ -20,7 +20,7 @@ from sweep.strategies.enumeration import RunSummary, run_sweep
 log = logging.getLogger(__name__)
 
 
-@with_keywords
+@takes_options
 def run(spec: FilePath | None = None, /, **options: Unpack[SweepOptions]) -> pd.DataFrame:
     """Run what is missing of a sweep, and return its rows, one for each variant and seed.
 

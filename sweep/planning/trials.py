@@ -96,7 +96,7 @@ def _classes(setting: Setting, chosen: Sequence[filters.Filter]) -> list[_Class]
 
 
 def _check_angles_learn(chosen: Sequence[filters.Filter]) -> None:
-    if not [trainable_forms(f) for f in chosen if variants.has_angles(f)]:
+    if not [trainable_forms(f) for f in chosen if f.has_angles]:
         raise InputError(
             "--train-angles has nothing to learn, because no gate of these filters has an angle. "
             "Use gates such as CRY[0.5], or leave the option out."

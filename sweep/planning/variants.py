@@ -13,7 +13,7 @@ from sweep.spec.declarations import ViewOptions
 from sweep.spec.ids import digest, view_fields
 from sweep.spec.trials import Inputs, Recipe
 
-CONTROLS = ("raw", "identity")
+_CONTROLS = [name for name, control in filters.CONTROLS.items() if control.always]
 
 
 @dataclass(frozen=True)
@@ -28,13 +28,13 @@ class Request:
     def count(self) -> int:
         """Return the most filters that `generate` could give, without making them."""
         spanned = space_size(self.view, **self.space) if self.space else 0
-        return len(CONTROLS) + spanned + len(self.listed)
+        return len(_CONTROLS) + spanned + len(self.listed)
 
     def generate(self) -> list[filters.Filter]:
         """Return the controls, then every variant, each once."""
-        found = [filters.control(name, self.view) for name in CONTROLS]
+        found = [filters.control(name, self.view) for name in _CONTROLS]
         found += filters.space(self.view, **self.space) if self.space else []
-        view: dict[str, Any] = self.view.settings()
+        view = self.view.settings()
         for item in self.listed:
             if isinstance(item, filters.Filter):
                 check_unchanged(item.channels)
@@ -51,7 +51,7 @@ def by_view(options: Options) -> dict[filters.View, Request]:
     given = options.combinations(ViewOptions, only_given=True)
 
     def views(base: filters.View) -> list[filters.View]:
-        own: dict[str, Any] = base.settings()
+        own = base.settings()
         if base.stride == base.kernel:
             del own["stride"]
         return [filters.View.of(**own | values) for values in given]
@@ -84,7 +84,7 @@ def as_trained(f: filters.Filter, recipe: Recipe, shape: Shape, seed: int) -> fi
 
 def inputs_of(f: filters.Filter, recipe: Recipe) -> Inputs:
     """Return the classifier's inputs, without order and sign where its first layer absorbs them."""
-    if recipe.train_angles and has_angles(f):
+    if recipe.train_angles and f.has_angles:
         pixels = filters.control(RAW, filters.View.of(kernel=1, color="channels"))
         key = digest("learning", f.fingerprint, view_fields(f.view))
         return Inputs(key, pixels.view, pixels.channels, pixels.signs, f)
@@ -93,7 +93,3 @@ def inputs_of(f: filters.Filter, recipe: Recipe) -> Inputs:
         return Inputs(key, f.view, f.channels, f.signs)
     channels = tuple(sorted(f.channels, key=lambda channel: channel.key))
     return Inputs(f.class_id, f.view, channels, (1,) * len(channels))
-
-
-def has_angles(f: filters.Filter) -> bool:
-    return any(gate.angles for gate in f.gates) or f.fingerprint != f.text

@@ -11,7 +11,6 @@ from typing import Any
 from filters import View
 
 _FIRST_FIELDS = (
-    *("encoding", "readout", "kernel", "stride", "padding", "color", "noise", "shots"),
     *("validation", "train_size", "test_size", "classes", "per_class"),
     *("model", "epochs", "batch_size", "learning_rate", "center", "train_angles"),
 )
@@ -25,16 +24,10 @@ def digest(*values: object) -> str:
 def id_fields(values: Mapping[str, Any], defaults: Mapping[str, Any]) -> tuple[object, ...]:
     """Return what a protocol's or a recipe's `values` add to an id."""
     first = (values[name] for name in _FIRST_FIELDS if name in values)
-    return (*first, *_later_fields(values, defaults))
+    later = sorted(values.keys() - _FIRST_FIELDS)
+    return (*first, *((name, values[name]) for name in later if values[name] != defaults[name]))
 
 
 def view_fields(view: View) -> tuple[object, ...]:
-    """Return what a view adds to an id. Format 1 gave its fields by name."""
-    values = view.settings()
-    first = ((name, values[name]) for name in _FIRST_FIELDS if name in values)
-    return (*first, *_later_fields(values, View().settings()))
-
-
-def _later_fields(values: Mapping[str, Any], defaults: Mapping[str, Any]) -> list[tuple[str, Any]]:
-    later = sorted(values.keys() - _FIRST_FIELDS)
-    return [(name, values[name]) for name in later if values[name] != defaults[name]]
+    """Return what a view adds to an id."""
+    return tuple(view.settings(for_id=True).items())

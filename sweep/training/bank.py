@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import filters
+from filters.evaluation.images import evaluate
 from filters.evaluation.probing import check_unchanged
 from sweep.spec.arrays import Floats, Indexes
 from sweep.spec.jobs import Job
@@ -77,7 +78,7 @@ class Bank:
             slab = self._images[self._sources[rows[start : start + step]]]
             for section, values in zip(self._sections, arrays, strict=True):
                 out = values[:, start : start + len(slab)]
-                filters.evaluate(self._channels, slab, out, section)
+                evaluate(self._channels, slab, out, section)
         return arrays
 
     def _ready(self, arrays: list[Floats]) -> list[Any]:

@@ -10,7 +10,8 @@ import numpy as np
 import pennylane as qml
 import pytest
 
-from filters import InputError, from_pennylane, load_function, parse
+from filters import InputError, from_pennylane, parse
+from filters.circuits.functions import load_function
 from filters.evaluation.probing import check_unchanged
 
 

@@ -10,6 +10,7 @@ import pytest
 
 import filters
 from filters import InputError, parse
+from filters.evaluation.images import evaluate
 
 
 @pytest.mark.parametrize("padding", ["valid", "same"])
@@ -82,7 +83,7 @@ def test_evaluate_gives_each_filters_channels_across_chunks_and_threads(random_t
     chosen.append(parse("CNOT(0,3)", stride=1, encoding="threshold"))
     channels = list(dict.fromkeys(channel for f in chosen for channel in f.channels))
     out = np.full((700, len(channels), 784), np.nan, np.float32).transpose(1, 0, 2)
-    assert filters.evaluate(channels, images, out) is out
+    assert evaluate(channels, images, out) is out
     for f in chosen:
         own = np.stack([out[channels.index(channel)] for channel in f.channels], -1) * f.signs
         maps = f(images)
@@ -97,23 +98,22 @@ def test_workers_need_no_heavy_library(images):
         "import pickle, sys, filters\n"
         "channels, images = pickle.load(sys.stdin.buffer)\n"
         "assert len({f.fingerprint for f in filters.space(filters.View.of(kernel=2))}) == 576\n"
-        "values = filters.evaluate(channels, images)\n"
+        "from filters.evaluation.images import evaluate\n"
+        "values = evaluate(channels, images)\n"
         "assert not {'pennylane', 'keras', 'scipy', 'pandas', 'ray', 'sweep'} & set(sys.modules)\n"
         "sys.stdout.buffer.write(values.tobytes())"
     )
     job = cloudpickle.dumps((channels, images[..., None]))
     output = subprocess.check_output([sys.executable, "-c", script], input=job)
-    assert output == filters.evaluate(channels, images[..., None]).tobytes()
+    assert output == evaluate(channels, images[..., None]).tobytes()
 
 
 @pytest.mark.parametrize("view", [{}, {"readout": "ones"}, {"encoding": "amplitude"}])
 def test_shot_noise_depends_only_on_filter_seed_and_image(view):
     images = np.random.default_rng(0).integers(0, 256, (200, 28, 28, 1), dtype=np.uint8) & 0xC0
     f = parse("H(0) CNOT(0,1) | H(0) CNOT(0,1)", shots=10, seed=1, **view)
-    whole = filters.evaluate(f.channels, images)
-    np.testing.assert_array_equal(
-        filters.evaluate(f.channels[-1:], images[:150:-1]), whole[-1:, :150:-1]
-    )
+    whole = evaluate(f.channels, images)
+    np.testing.assert_array_equal(evaluate(f.channels[-1:], images[:150:-1]), whole[-1:, :150:-1])
     np.testing.assert_array_equal(filters.simulate(f, images[:3]), f(images[:3]))
     first, second = np.split(whole, 2)
     assert (first != second).any()

@@ -7,6 +7,7 @@ import pytest
 
 import filters
 from filters import InputError, from_pennylane, parse
+from filters.evaluation.images import evaluate
 
 
 def reference(gates, image):
@@ -140,7 +141,7 @@ def test_a_file_is_carried_by_value_and_edits_change_its_fingerprint(tmp_path, i
     path.unlink()
     sent = cloudpickle.dumps(f.channels)
     assert b"return 3.0" in sent
-    values = filters.evaluate(cloudpickle.loads(sent), images[..., None])
+    values = evaluate(cloudpickle.loads(sent), images[..., None])
     np.testing.assert_allclose(
         values.ravel(), np.cos(images[:, :4:2, :6:2].ravel() / 85), atol=1e-6
     )

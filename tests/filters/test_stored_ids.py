@@ -54,8 +54,11 @@ def test_a_new_field_of_the_view_counts_only_where_it_differs_from_its_default()
         dilation: int = 1
 
     same, other = (SAMPLED.with_view(LaterView(**asdict(SAMPLED.view), dilation=n)) for n in (1, 2))
-    assert (same.channels, same.view.settings()) == (SAMPLED.channels, SAMPLED.view.settings())
+    assert (same.channels, same.view.settings(for_id=True)) == (
+        SAMPLED.channels,
+        SAMPLED.view.settings(),
+    )
     np.testing.assert_array_equal(same(IMAGE), SAMPLED(IMAGE))
     assert other.class_id != SAMPLED.class_id
-    assert other.view.settings()["dilation"] == 2
+    assert (same.view.settings()["dilation"], other.view.settings(True)["dilation"]) == (1, 2)
     assert (other(IMAGE) != SAMPLED(IMAGE)).any()

@@ -16,6 +16,7 @@ import sweep
 from sweep import data
 from sweep.commands.trained import TrainedRow
 from sweep.storage.folder import Folder
+from sweep.training import bank
 
 PLAIN, MERGED = "CNOT(0,3) CNOT(1,2)", "CNOT(0,3) CNOT(1,2) X(2) SWAP(0,2) SWAP(2,3) Y(1)"
 
@@ -110,9 +111,9 @@ def test_verify_passes_an_honest_folder_and_fails_an_altered_one(quick, qpf):
 
 
 def test_verify_catches_a_wrong_closed_form(quick, monkeypatch):
-    evaluate = filters.evaluate
+    evaluate = bank.evaluate
     with monkeypatch.context() as patch:
-        patch.setattr(filters, "evaluate", lambda c, x, *rest: evaluate(c, x[:, ::-1], *rest))
+        patch.setattr(bank, "evaluate", lambda c, x, *rest: evaluate(c, x[:, ::-1], *rest))
         sweep.run(**quick, filter=PLAIN)
     assert not sweep.verify(quick["out"], rows=1)["ok"].all()
 

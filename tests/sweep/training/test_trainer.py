@@ -18,7 +18,7 @@ from sweep.spec.arrays import in_order
 from sweep.spec.jobs import Ended, Job, Saved
 from sweep.spec.metrics import scores
 from sweep.storage.rows import finished_columns, score_columns
-from sweep.training import backend, trainer
+from sweep.training import backend, bank, trainer
 from sweep.training.margin import find_margin
 from sweep.training.seeds import first_weights, image_order
 from sweep.training.trainer import Trainer
@@ -171,12 +171,12 @@ def test_a_member_that_diverges_leaves_the_others_alone(digits, monkeypatch):
     trainings = trainings_of(plan.trials)
     clean = outcomes(dataset, trainings)
     (raw,) = [t.training for t in plan.trials if t.filter.text == "raw"]
-    evaluate = filters.evaluate
+    evaluate = bank.evaluate
 
     def poisoned(channels, images, *rest):
         evaluate(channels, images, *rest)[channels.index(raw.inputs.channels[0])] = math.nan
 
-    monkeypatch.setattr(filters, "evaluate", poisoned)
+    monkeypatch.setattr(bank, "evaluate", poisoned)
     ended = events(dataset, Job(tuple(trainings), 3, PLENTY))[-1]
     assert ended.diverged == [raw.id] and len(ended.outcomes) == 4
     for outcome in ended.outcomes:
