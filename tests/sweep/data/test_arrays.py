@@ -11,7 +11,7 @@ from sklearn.datasets import load_digits
 from filters.errors import InputError
 from sweep.data import load
 from sweep.options import Options
-from sweep.planning.settings import load_data
+from sweep.commands.preparing import load_data
 
 
 def test_one_file_of_a_set_brings_the_others(tmp_path, sample):

@@ -9,7 +9,7 @@ from filters.errors import InputError
 from sweep.commands.apply import apply
 from sweep.data import Protocol, load, splits
 from sweep.options import Options
-from sweep.planning.settings import load_data, settings
+from sweep.commands.preparing import prepare
 
 PROTOCOLS = [
     Protocol(),
@@ -104,7 +104,7 @@ def test_splits_with_and_without_copies_are_never_one_setting(sample, options):
 
     def setting_id(data, **more):
         given = Options.of(data=data, **options, **more)
-        return settings(given, load_data(given))[0].id
+        return prepare(given).settings[0].id
 
     assert setting_id(repeated) != setting_id(repeated, keep_duplicates=True)
     assert setting_id(sample) == setting_id(sample, keep_duplicates=True)

@@ -9,7 +9,7 @@ import pytest
 from filters.errors import InputError
 from sweep.data import load
 from sweep.options import Options
-from sweep.planning.settings import load_data
+from sweep.commands.preparing import load_data
 
 IDS = [f"ISIC_{at:07}" for at in range(12)]
 DX = ["nv", "mel", "bkl"] * 4
