@@ -1,14 +1,15 @@
-"""Identical images, which must not end up on both sides of a split."""
+"""Identical images, which must not be both trained on and scored on."""
 
 from collections.abc import Mapping
 
 import numpy as np
 
-from sweep.data.pixels import blocks
-from sweep.data.reading import Array, Indexes
+from sweep.data.pixels import chunks
+from sweep.data.reading import Array
+from sweep.spec.arrays import Indexes
 
 KEEP_ADVICE = "If repeats are natural in this data, pass --keep-duplicates."
-_GLIMPSED_VALUES = 32
+_PROBED_VALUES = 32
 
 
 def content_ranks(images: Array) -> Indexes:
@@ -17,10 +18,10 @@ def content_ranks(images: Array) -> Indexes:
     values = images.reshape(len(images), -1)
     order = np.argsort(values.view(f"V{images[0].nbytes}")[:, 0], kind="stable")
     # Most neighbours in that order already differ in a few values from the middle.
-    glimpse = values[:, values.shape[1] // 2 :][:, :_GLIMPSED_VALUES][order]
-    differs = np.concatenate([[False], (glimpse[1:] != glimpse[:-1]).any(axis=1)])
+    probe = values[:, values.shape[1] // 2 :][:, :_PROBED_VALUES][order]
+    differs = np.concatenate([[False], (probe[1:] != probe[:-1]).any(axis=1)])
     alike = np.flatnonzero(~differs)[1:]
-    for rows in blocks(images[: len(alike)]):
+    for rows in chunks(images[: len(alike)]):
         at = alike[rows]
         differs[at] = (values[order[at]] != values[order[at - 1]]).any(axis=1)
     ranks = np.empty(len(images), np.int32)
@@ -34,14 +35,14 @@ def affect_splits(ranks: Indexes, given: Mapping[str, slice]) -> bool:
     return bool(len(ranks) - ranks.max() - 1 > len(test) - len(np.unique(test)))
 
 
-def notes(ranks: Indexes, labels: Indexes, given: Mapping[str, slice]) -> list[str]:
+def copy_notes(ranks: Indexes, labels: Indexes, given: Mapping[str, slice]) -> list[str]:
     """Return sentences that count the copies and say what the splits do about them."""
     train, val, test = (ranks[rows] for rows in given.values())
     held_out = np.isin(train, np.concatenate([val, test]))
     labelled = np.unique(np.stack([ranks, labels]), axis=1)[0]
     counts = {
         "Training images left out, as copies of validation or test images: {:,}.": held_out.sum(),
-        "Training images that repeat another, and stay on its side of every split: {:,}.": (
+        "Training images that repeat another, and stay with it in every split: {:,}.": (
             (~held_out).sum() - len(np.unique(train[~held_out]))
         ),
         "Validation images that repeat another: {:,}.": len(val) - len(np.unique(val)),
@@ -51,7 +52,7 @@ def notes(ranks: Indexes, labels: Indexes, given: Mapping[str, slice]) -> list[s
     return [*(text.format(count) for text, count in counts.items() if count), KEEP_ADVICE]
 
 
-def joined(groups: Indexes, ranks: Indexes) -> Indexes:
+def merge_groups(groups: Indexes, ranks: Indexes) -> Indexes:
     """Return new group numbers, in which groups that share an image are one."""
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components

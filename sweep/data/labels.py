@@ -9,10 +9,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from filters.errors import InputError
-from sweep.data.reading import Array, Indexes
+from sweep.data.reading import Array
+from sweep.spec.arrays import Indexes
 
 
-def labels_of(labels: Array, origin: str) -> Array:
+def flatten_labels(labels: Array, origin: str) -> Array:
     """Return labels as (N,), from that, (N, 1, ...) or one-hot (N, classes)."""
     if labels.ndim and labels.size == len(labels):
         return labels.ravel()
@@ -37,27 +38,27 @@ def are_one_hot(rows: Array) -> Array:
     return np.asarray(((rows == 1).sum(axis=1) == 1) & (others == rows.shape[1] - 1))
 
 
-def named(values: Sequence[object], class_names: Sequence[str]) -> Array:
+def with_class_names(values: Sequence[object], class_names: Sequence[str]) -> Array:
     """Return Hugging Face's class numbers as its class names, and its -1 for no label as None.
 
     Classes that share a name, as ImageNet's two cranes do, stay apart as `crane (134)`.
     """
-    uses = Counter(map(tidy, class_names))
+    uses = Counter(map(clean_name, class_names))
     names: dict[object, str | None] = {
-        number: name if uses[tidy(name)] == 1 else f"{name} ({number})"
+        number: name if uses[clean_name(name)] == 1 else f"{name} ({number})"
         for number, name in enumerate(class_names)
     }
     names[-1] = None
-    return objects([names.get(value, value) for value in values])
+    return object_array([names.get(value, value) for value in values])
 
 
-def objects(values: Sequence[object]) -> Array:
+def object_array(values: Sequence[object]) -> Array:
     """Return values as an (N,) array, even if they are themselves lists."""
     return np.fromiter(values, object, len(values))
 
 
 def encode(columns: Sequence[tuple[str, Array]], what: str) -> tuple[Indexes, tuple[str, ...]]:
-    """Index the values of several (origin, (N,) values) into one sorted tuple of names.
+    """Return the values of several (origin, (N,) values) as indexes, and the sorted names.
 
     The integer 3, the float 3.0 and the text "3" are one name, so formats agree.
     """
@@ -73,35 +74,35 @@ def encode(columns: Sequence[tuple[str, Array]], what: str) -> tuple[Indexes, tu
     return np.concatenate(codes), tuple(names)
 
 
-def tidy(name: str) -> str:
-    """One spelling for a name, whichever way a keyboard or file system composed its letters."""
+def clean_name(name: str) -> str:
+    """Return a name without outer spaces, and with one Unicode form for its letters."""
     return unicodedata.normalize("NFKC", name).strip()
 
 
-def doubts(labels: Array, names: tuple[str, ...]) -> list[str]:
-    """Remarks on classes that look like slips of the pen."""
-    remarks = []
+def class_notes(labels: Array, names: tuple[str, ...]) -> list[str]:
+    """Return up to three notes on classes that look like typing mistakes."""
+    notes = []
     spellings: dict[str, str] = {}
     for name in names:
         # Single letters are exempt: a and A are distinct classes in handwriting data.
         plain = re.sub(r"[\W_]", "", name.casefold())
         if len(plain) > 1 and not plain.isdigit() and spellings.setdefault(plain, name) != name:
-            remarks.append(f"{spellings[plain]!r} and {name!r} are read as two classes.")
-    remarks += [
+            notes.append(f"{spellings[plain]!r} and {name!r} are read as two classes.")
+    notes += [
         f"Class {names[index]!r} has one image."
         for index in np.flatnonzero(np.bincount(labels) == 1)[:3]
     ]
-    return remarks[:3]
+    return notes[:3]
 
 
 def name_of(value: object, origin: str, what: str) -> str:
-    """Return the name of a label or group, which `what` says it is."""
+    """Return a value as a name. `what` is "label" or "group", for errors."""
     if isinstance(value, np.generic):
         value = value.item()
     if isinstance(value, bytes):
         value = value.decode(errors="backslashreplace")
     if isinstance(value, str) and value.strip():
-        return tidy(value)
+        return clean_name(value)
     if isinstance(value, int):
         return str(value)
     if isinstance(value, float) and value.is_integer():

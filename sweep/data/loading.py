@@ -1,18 +1,19 @@
-"""From whatever `--data` names to a data set."""
+"""`load`: from a name, a path or a Python object to a data set."""
 
-import difflib
 import math
 import os
 from collections.abc import Iterable
+from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
 
 import psutil
 
-from filters.errors import InputError
-from sweep.data.dataset import assemble
+from filters.errors import InputError, did_you_mean
+from sweep.data.assembly import assemble
 from sweep.data.formats import named, python, read_path
-from sweep.data.reading import Reading, Request
+from sweep.data.protocol import is_pair_of
+from sweep.data.reading import Contents, LoadOptions
 from sweep.spec.images import Dataset
 
 Source = str | os.PathLike[str] | Iterable[Any]
@@ -29,64 +30,64 @@ def load(
     keep_duplicates: bool = False,
     memory: int | None = None,
 ) -> Dataset:
-    """Read a data set and return it.
+    """Read a data set and return it. What cannot be read with certainty raises `InputError`.
 
     Args:
-        source: One of `NAMES`, a file or folder, a mapping with the keys of an .npz file, `(x,
-            y)`, a DataFrame, an iterable of (image, label) items or batches, or one of the last
-            three for each split. A name wins over a folder of that name, which is reached as
-            `./mnist` or as a `Path`.
+        source: One of `NAMES`, a file or folder, a mapping with the keys of an .npz file,
+            `(x, y)`, a DataFrame, an iterable of (image, label) items or batches, or one of the
+            last three for each of train, val and test. A name wins over a folder of that name,
+            which is reached as `./mnist` or as a `Path`.
         resize: (height, width) to bring every image to.
-        range: The stored values that stand for black and white, where they cannot be told.
+        range: The stored values that stand for black and white. By default they are inferred.
         labels: The table that labels a folder of pictures, or "folders" for their folders' names.
         label_column: The column or array that holds the labels.
-        group_column: The column or array that says which images stay on one side of a split.
-        keep_duplicates: Let identical images fall on both sides of a split.
+        group_column: The column or array whose equal values mark images that a split must keep
+            together, such as those of one patient.
+        keep_duplicates: Let identical images be both trained on and scored on.
         memory: Bytes that loading may use; by default, what the machine has.
     """
-    if resize is not None and min(resize) < 1:
-        raise InputError(f"--resize {resize[0]}x{resize[1]}: both sides must be at least 1.")
-    if range is not None and not -math.inf < range[0] < range[1] < math.inf:
-        raise InputError(f"--range {range[0]:g},{range[1]:g}: expected a low, then a higher value.")
-    request = Request(
-        resize=resize and (resize[0], resize[1]),
-        memory=memory or psutil.virtual_memory().total,
+    if resize is not None and not (is_pair_of(Integral, resize) and min(resize) >= 1):
+        raise InputError(f"--resize takes a height and a width of at least 1, not {resize!r}.")
+    if range is not None and not (
+        is_pair_of(Real, range) and -math.inf < range[0] < range[1] < math.inf
+    ):
+        raise InputError(f"--range takes a low, then a higher value, not {range!r}.")
+    options = LoadOptions(
+        resize=None if resize is None else (int(resize[0]), int(resize[1])),
         labels=None if labels is None else os.fspath(labels),
         label_column=label_column,
         group_column=group_column,
+        memory=memory or psutil.virtual_memory().total,
     )
-    if resize is not None:
-        request.require(4 * resize[0] * resize[1], f"--resize {resize[0]}x{resize[1]}, one image")
-    name, reading = _read(source, request)
-    if label_column is not None and not reading.has_columns:
-        raise InputError(f"--label-column {label_column}: {name} has no columns to choose from.")
-    scale = range and (float(range[0]), float(range[1]))
-    return assemble(name, reading, scale, request, keep_duplicates)
+    if size := options.resize:
+        options.check_memory(4 * math.prod(size), f"With --resize {size[0]}x{size[1]} an image is")
+    name, contents = _read(source, options)
+    if label_column is not None and not contents.has_columns:
+        raise InputError(f"{name} has no columns to choose from. Drop --label-column.")
+    scale = None if range is None else (float(range[0]), float(range[1]))
+    return assemble(name, contents, scale, options, keep_duplicates)
 
 
-def _read(source: Source, request: Request) -> tuple[str, Reading]:
-    """Return the data's name and what was read."""
+def _read(source: Source, options: LoadOptions) -> tuple[str, Contents]:
+    """Return the data's name and contents."""
     is_name = isinstance(source, str) and source in named.NAMES
     path = _existing(source) if isinstance(source, str | os.PathLike) and not is_name else None
-    if request.labels is not None and not (path and path.is_dir()):
-        raise InputError(
-            f"--labels {request.labels} goes with a folder of pictures. Name that folder as --data."
-        )
+    if options.labels is not None and not (path and path.is_dir()):
+        raise InputError("--labels goes with a folder of pictures. Pass that folder as the data.")
     if path:
-        return _short_name(path), read_path(path, request)
+        return _short_name(path), read_path(path, options)
     if isinstance(source, str):
-        return source, named.read(source, request)
-    return "arrays", python.read(source, request)
+        return source, named.read(source, options)
+    return "arrays", python.read(source, options)
 
 
 def _existing(source: str | os.PathLike[str]) -> Path:
     path = Path(os.path.expanduser(source))  # noqa: PTH111 - leaves an unknown ~user alone
     if os.fspath(source) and os.path.exists(path):  # noqa: PTH110 - never raises
         return path
-    near = difflib.get_close_matches(path.name.lower(), named.NAMES, n=1)
     raise InputError(
         f"The data {os.fspath(source)!r} does not exist. Expected a file, a folder or one of "
-        f"{', '.join(named.NAMES)}." + (f" Did you mean {near[0]}?" if near else "")
+        f"{', '.join(named.NAMES)}.{did_you_mean(path.name, named.NAMES)}"
     )
 
 

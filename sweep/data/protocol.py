@@ -1,34 +1,31 @@
-"""Protocols, and the training, validation and test images that they choose."""
+"""`Protocol`: the rules by which images are chosen for training, validation and test."""
 
-import difflib
-import hashlib
 import itertools
-from collections.abc import Sequence
+from collections.abc import Collection
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Literal
 
-import numpy as np
-
-from filters.errors import InputError
-from sweep.data.labels import tidy
-from sweep.data.reading import Indexes
-from sweep.data.sides import FixedSides, PerClassSides, Sides
-from sweep.spec.images import Dataset, Split
+from filters.errors import InputError, did_you_mean
+from sweep.data.labels import clean_name
+from sweep.spec.images import Dataset
 
 MAX_PAIRED_CLASSES = 200
 
 
 @dataclass(frozen=True)
 class Protocol:
-    """Which images a trial sees.
+    """Which images a trial sees. `splits` applies it to a data set.
 
     Attributes:
         validation: Share of the training images held out, unless the data has a validation
             split. At 0 there is none, and a given one is trained on.
-        train_size: Number of images trained on.
-        test_size: A count or a share: of a given test split, else of the images to divide.
-        classes: Class names, or "pairs" for every two.
-        per_class: Training and test images of each class, drawn anew for each seed.
+        train_size: Number of images trained on; by default, all that are left.
+        test_size: A count or a share: of a given test split, else of the images to divide. By
+            default, all of a given test split, else 20%.
+        classes: Class names, or "pairs" for every two; by default, all classes at once.
+        per_class: Numbers of training and of test images for each class, drawn anew for each
+            seed. It replaces `train_size` and `test_size`.
     """
 
     validation: float = 0.1
@@ -38,60 +35,33 @@ class Protocol:
     per_class: tuple[int, int] | None = None
 
     def __post_init__(self) -> None:
+        train, test = self.train_size, self.test_size
         if not 0 <= self.validation < 1:
             raise InputError(f"--validation {self.validation}: expected a share from 0 to below 1.")
-        if self.train_size is not None and self.train_size < 1:
-            raise InputError(f"--train-size {self.train_size}: expected a number of images.")
-        size = self.test_size
-        if size is not None and not (0 < size < 1 or (size > 0 and float(size).is_integer())):
-            raise InputError(f"--test-size {size}: expected a number of images or a share below 1.")
-        if self.per_class is None:
+        if train is not None and not (isinstance(train, Integral) and train >= 1):
+            raise InputError(f"--train-size {train}: expected a number of images.")
+        if test is not None and not (0 < test < 1 or (test > 0 and float(test).is_integer())):
+            raise InputError(f"--test-size {test}: expected a number of images or a share below 1.")
+        if isinstance(self.classes, str) and self.classes != "pairs":
+            raise InputError(f"--classes takes a tuple of names or 'pairs', not {self.classes!r}.")
+        if (sizes := self.per_class) is None:
             return
-        if self.train_size is not None or size is not None:
+        if train is not None or test is not None:
             raise InputError("--per-class sets both sizes. Drop --train-size and --test-size.")
-        if self.per_class[0] < (2 if self.validation else 1) or self.per_class[1] < 1:
+        if not is_pair_of(Integral, sizes) or min(sizes) < 1 or (self.validation and sizes[0] < 2):
             raise InputError(
-                "--per-class {},{}: each class needs an image to train on, one to test on and, "
-                "without --validation 0, a second training image to validate on.".format(
-                    *self.per_class
-                )
+                f"--per-class cannot be {sizes!r}: each class needs an image to train on, one to "
+                "test on and, without --validation 0, a second training image to validate on."
             )
 
 
-def splits(dataset: Dataset, protocol: Protocol, seeds: Sequence[int]) -> list[Split]:
-    """One split for each class subset and seed. Seeds share theirs except under `per_class`."""
-    subsets = _subsets(dataset, protocol)
-    if protocol.per_class is None:
-        fixed = FixedSides(dataset, protocol.validation, protocol.train_size, protocol.test_size)
-    else:
-        drawn = PerClassSides(dataset, protocol.validation, *protocol.per_class)
-    result = []
-    for classes in subsets:
-        whole = len(classes) == len(dataset.class_names)
-        label = "" if whole else ",".join(dataset.class_names[index] for index in classes)
-        if protocol.per_class is None:
-            shared = _fields(dataset, classes, fixed.choose(classes))
-            result += [Split(seed, classes, label, *shared) for seed in seeds]
-        else:
-            result += [
-                Split(seed, classes, label, *_fields(dataset, classes, drawn.choose(classes, seed)))
-                for seed in seeds
-            ]
-    return result
+def is_pair_of(kind: type, value: object) -> bool:
+    """Return whether `value` holds exactly two numbers of that kind."""
+    return isinstance(value, Collection) and [isinstance(v, kind) for v in value] == [True, True]
 
 
-def _fields(
-    dataset: Dataset, classes: tuple[int, ...], sides: Sides
-) -> tuple[Indexes, Indexes, Indexes, str]:
-    digest = hashlib.sha256(repr((dataset.digest, classes, [len(s) for s in sides])).encode())
-    digest.update(np.concatenate(sides).astype("<i4").data)
-    train, val, test = (dataset.order[rows] for rows in sides)
-    for rows in (train, val, test):
-        rows.flags.writeable = False
-    return train, val, test, digest.hexdigest()[:16]
-
-
-def _subsets(dataset: Dataset, protocol: Protocol) -> list[tuple[int, ...]]:
+def class_subsets(dataset: Dataset, protocol: Protocol) -> list[tuple[int, ...]]:
+    """Return each set of classes that the protocol asks for, as indexes into the class names."""
     names = dataset.class_names
     if protocol.classes is None:
         return [tuple(range(len(names)))]
@@ -102,20 +72,13 @@ def _subsets(dataset: Dataset, protocol: Protocol) -> list[tuple[int, ...]]:
                 f"has {len(names):,}. Name the classes to compare."
             )
         return list(itertools.combinations(range(len(names)), 2))
-    chosen = set()
-    for name in (tidy(str(given)) for given in protocol.classes):
+    chosen = [clean_name(str(given)) for given in protocol.classes]
+    for name in chosen:
         if name not in names:
-            by_lower_case = {known.lower(): known for known in names}
-            near = difflib.get_close_matches(name.lower(), by_lower_case, n=1)
             raise InputError(
                 f"--classes: {dataset.name} has no class {name!r}. Its classes are "
-                f"{dataset.listed_classes()}."
-                + (f" Did you mean {by_lower_case[near[0]]!r}?" if near else "")
+                f"{dataset.listed_classes()}.{did_you_mean(name, names)}"
             )
-        chosen.add(names.index(name))
-    if len(chosen) < 2:
-        raise InputError(
-            f"--classes {','.join(map(str, protocol.classes))} leaves only one class. "
-            "Name at least two, or use --classes pairs."
-        )
-    return [tuple(sorted(chosen))]
+    if len(set(chosen)) < 2:
+        raise InputError("--classes leaves only one class. Name more, or use --classes pairs.")
+    return [tuple(sorted(set(map(names.index, chosen))))]

@@ -1,38 +1,34 @@
-"""What every format is asked and what it answers."""
+"""What the readers of all formats share: options, result, notes and error handling."""
 
+import gzip
+import os
 import re
+import subprocess
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from filters.errors import InputError
 
 Array = NDArray[Any]
-Indexes = NDArray[np.int32]
 
 ROLES = ("train", "val", "test")
 ROLE_WORDS = {
-    "train": "train",
-    "training": "train",
-    "val": "val",
-    "valid": "val",
-    "validation": "val",
-    "dev": "val",
-    "test": "test",
-    "testing": "test",
-    "t10k": "test",
+    **dict.fromkeys(["train", "training"], "train"),
+    **dict.fromkeys(["val", "valid", "validation", "dev"], "val"),
+    **dict.fromkeys(["test", "testing", "t10k"], "test"),
 }
-FOLDERS = "folders"
-"""The value of `--labels` which says that the pictures' folders are their classes."""
+_MOST_PIXELS = 89_478_485  # Pillow's own limit.
+_CHILD_SECONDS = 3600
 
 
 class NoImagesError(InputError):
-    """Files hold no data set, so other files beside them may be tried."""
+    """Some files hold no data set, so other files beside them may be tried."""
 
 
 class AlphaIsBandError(InputError):
@@ -40,21 +36,26 @@ class AlphaIsBandError(InputError):
 
 
 @dataclass(frozen=True)
-class Request:
-    """The options that a format has to know while it reads.
+class LoadOptions:
+    """The keywords of `load` that readers need.
 
     `alpha_is_band` is set once a TIFF file's transparency has turned out to be a measurement.
     """
 
     resize: tuple[int, int] | None
+    labels: str | None
+    label_column: str | None
     group_column: str | None
     memory: int
-    labels: str | None = None
-    label_column: str | None = None
     alpha_is_band: bool = False
 
-    def require(self, size: int, claim: str) -> None:
-        """Refuse `size` bytes of data unless they fit twice, as read and as assembled."""
+    @property
+    def columns(self) -> list[str]:
+        """The names of the label and group columns, as far as they are given."""
+        return [name for name in (self.label_column, self.group_column) if name]
+
+    def check_memory(self, size: int, claim: str) -> None:
+        """Refuse `size` bytes unless they fit twice, as read and as assembled."""
         if 2 * size > self.memory:
             raise InputError(
                 f"{claim}: {_in_units(size)}, and loading takes twice that, but the memory limit "
@@ -62,12 +63,24 @@ class Request:
                 "is right, raise --memory or use fewer or smaller images."
             )
 
+    def check_picture(self, origin: str, shape: tuple[int, int], size: int, frames: bool) -> None:
+        """Refuse a picture whose header gives several `frames`, or too many pixels or bytes."""
+        if shape[0] * shape[1] > _MOST_PIXELS:
+            raise InputError(
+                f"{origin} claims {shape[0] * shape[1]} pixels, and the limit is {_MOST_PIXELS}. "
+                "Cut it into tiles."
+            )
+        self.check_memory(size, f"{origin} claims {shape[0]}x{shape[1]} pixels")
+        if frames:
+            raise InputError(f"{origin} has several frames. Save each as a file of its own.")
+
 
 @dataclass(frozen=True)
-class Part:
-    """A run of images as stored. Data that comes without splits has the role "train".
+class Piece:
+    """Some labelled images of one role, as stored. Data without splits has the role "train".
 
-    `decoded` images come from picture files, and so are known to be (N, H, W, bands).
+    `origin` names them in messages. `decoded` images come from picture files, and so are known
+    to be (N, H, W, bands).
     """
 
     origin: str
@@ -78,16 +91,18 @@ class Part:
     decoded: bool = False
 
 
-@dataclass(frozen=True)
-class Reading:
-    """All that a format read, with remarks for the user on what it skipped or assumed.
+@dataclass
+class Contents:
+    """All that a reader found, with notes for the user on what it skipped or assumed.
 
-    `has_columns` says that the format chooses its labels by name, and so obeys `--label-column`.
+    `has_columns` says that labels are chosen by name, so `--label-column` applies. `files` are
+    the data files that were used.
     """
 
-    parts: list[Part]
+    pieces: list[Piece]
     notes: list[str] = field(default_factory=list)
     has_columns: bool = False
+    files: Sequence[Path] = ()
 
 
 def words(name: str) -> list[str]:
@@ -96,46 +111,68 @@ def words(name: str) -> list[str]:
     return re.findall(r"t10k|[^\W\d_]+|\d+", spaced.lower())
 
 
+def roles_in(name: str) -> list[str]:
+    """Return the roles that the words of a name stand for, in their order."""
+    return [ROLE_WORDS[word] for word in words(name) if word in ROLE_WORDS]
+
+
 def role_of(name: str) -> str | None:
-    """Return the split that a name such as `mnist_train.csv` or `t10k-images` stands for."""
-    return next((ROLE_WORDS[word] for word in reversed(words(name)) if word in ROLE_WORDS), None)
+    """Return the last role in a name such as `mnist_train.csv` or `t10k-images`, or None."""
+    return next(reversed(roles_in(name)), None)
 
 
-def is_visible(name: str) -> bool:
-    """Return False for the names of hidden files and of archivers' leftovers."""
-    return not name.startswith(".") and name != "__MACOSX"
-
-
-def visible(folder: Path) -> list[Path]:
-    """Return the visible entries of a folder, in name order."""
-    return sorted((p for p in folder.iterdir() if is_visible(p.name)), key=lambda path: path.name)
-
-
-def listed(names: Sequence[str], most: int = 6) -> str:
+def join_names(names: Sequence[str], most: int = 6) -> str:
     """Return names joined by commas, less the middle ones if there are more than `most`."""
     shown = names if len(names) <= most else [*names[: most - 3], "...", *names[-2:]]
     return ", ".join(name[:80] for name in shown)
 
 
-def counted(what: str, names: Sequence[object]) -> list[str]:
+def count_note(what: str, names: Sequence[object]) -> list[str]:
     """Return a note that gives the first of `names` and counts the rest, or no note for none."""
     more = f" and {len(names) - 1:,} more" if len(names) > 1 else ""
     return [f"{what}: {names[0]}{more}."] if names else []
 
 
+def unused_note(what: str, names: Sequence[str]) -> list[str]:
+    """Return a note that lists the files, arrays or columns not used, or no note for none."""
+    return [f"{what} not used: {join_names(names, 12)}."] if names else []
+
+
 @contextmanager
-def blaming(origin: object, expected: str, *errors: type[Exception]) -> Iterator[None]:
-    """Turn a library's complaint about a file into an `InputError` that names the file."""
-    errors += (OSError, EOFError, ValueError)
+def read_errors(origin: object, expected: str) -> Iterator[None]:
+    """Turn a parser's exception into an `InputError` that names the file."""
     try:
         yield
     except InputError:
         raise
-    except errors as error:
+    except Exception as error:  # On a damaged file, parsers raise almost any kind.
         raise InputError(
             f"Cannot read {origin} as {expected}: {str(error).rstrip('.')[:300]}. "
             "If it is truncated or damaged, replace it."
         ) from error
+
+
+@contextmanager
+def open_file(path: Path, expected: str, encoding: str | None = None) -> Iterator[Any]:
+    """Open a plain or gzipped file under `read_errors`: as text if `encoding` is given."""
+    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    mode = "rt" if encoding else "rb"
+    with read_errors(path, expected), opener(path, mode, encoding=encoding) as file:
+        yield file
+
+
+def run_python(script: str, *arguments: str | Path, **environment: str) -> None:
+    """Run a script in a child process. If it fails, raise `OSError` with its last message."""
+    child = subprocess.run(
+        [sys.executable, "-P", "-c", script, *arguments],
+        env=os.environ | environment,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        errors="replace",
+        timeout=_CHILD_SECONDS,
+    )
+    if child.returncode:
+        raise OSError(child.stderr.strip().rpartition("\n")[2] or "the reader crashed")
 
 
 def _in_units(size: int) -> str:

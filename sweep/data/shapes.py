@@ -8,8 +8,8 @@ import numpy as np
 
 from filters.errors import InputError
 from filters.evaluation.patches import USUAL_BANDS, bands_last
-from sweep.data.labels import labels_of
-from sweep.data.reading import Array, Part
+from sweep.data.labels import flatten_labels
+from sweep.data.reading import Array, Piece
 
 _SAMPLED_VALUES = 1 << 21
 # In fewer values than this, one order can look smoother than the other by chance.
@@ -19,12 +19,14 @@ _FEWEST_VALUES = 1000
 _CLEARLY_SMOOTHER = 0.8
 
 
-def shaped(parts: Sequence[Part], notes: list[str]) -> list[Part]:
-    """Return the parts that hold images, with (N, H, W, bands) images and (N,) labels."""
-    parts = [part for part in (_counted(part, notes) for part in parts) if len(part.images)]
-    flat = [part for part in parts if part.images.ndim == 2]
+def standardise(pieces: Sequence[Piece], notes: list[str]) -> list[Piece]:
+    """Return the pieces that hold images, with (N, H, W, bands) images and (N,) labels."""
+    pieces = [
+        piece for piece in (_count_first(piece, notes) for piece in pieces) if len(piece.images)
+    ]
+    flat = [piece for piece in pieces if piece.images.ndim == 2]
     planar = bool(flat) and _are_planar(flat, notes)
-    return [replace(part, images=_images(part, planar)) for part in parts]
+    return [replace(piece, images=_with_bands_last(piece, planar)) for piece in pieces]
 
 
 def square_shape(count: int, origin: str) -> tuple[int, int, int]:
@@ -39,34 +41,35 @@ def square_shape(count: int, origin: str) -> tuple[int, int, int]:
     )
 
 
-def _counted(part: Part, notes: list[str]) -> Part:
-    """Return the part with the axis that counts the images first, and one label for each."""
-    images, labels = part.images, part.labels
+def _count_first(piece: Piece, notes: list[str]) -> Piece:
+    """Return the piece with the axis that counts the images first, and one label for each."""
+    images, labels = piece.images, piece.labels
     if images.dtype.kind not in "biuf":
-        raise InputError(f"{part.origin} has pixels of type {images.dtype}. Expected numbers.")
-    if not 2 <= images.ndim <= 4:
-        raise _wrong_shape(part)
+        raise InputError(f"{piece.origin} has pixels of type {images.dtype}. Expected numbers.")
+    if not 2 <= images.ndim <= 4 or 0 in images.shape[1:]:
+        raise InputError(
+            f"{piece.origin} has images of shape {images.shape}. Expected (N, height, width) or "
+            "(N, height, width, bands)."
+        )
     counts = (len(images), images.shape[-1])
     if labels.ndim == 2 and len(labels) not in counts and labels.shape[1] in counts:
         labels = labels.T
-    labels = labels_of(labels, part.origin)
+    labels = flatten_labels(labels, piece.origin)
     if _count_is_last(images.shape, len(labels)):
-        notes.append(f"In {part.origin}, the last axis counts the images.")
+        notes.append(f"In {piece.origin}, the last axis counts the images.")
         images = np.moveaxis(images, -1, 0)
     if len(images) != len(labels):
         raise InputError(
-            f"{part.origin} has {len(images):,} images but {len(labels):,} labels. "
+            f"{piece.origin} has {len(images):,} images but {len(labels):,} labels. "
             "Expected one label an image, and the images along the first axis."
         )
-    if part.groups is not None and not part.groups.size == max(part.groups.shape, default=0) == len(
-        labels
-    ):
+    groups = None if piece.groups is None else np.atleast_1d(piece.groups.squeeze())
+    if groups is not None and groups.shape != labels.shape:
         raise InputError(
-            f"{part.origin} has {len(images):,} images but groups of shape {part.groups.shape}. "
+            f"{piece.origin} has {len(images):,} images but groups of shape {groups.shape}. "
             "Expected one group an image."
         )
-    groups = None if part.groups is None else part.groups.ravel()
-    return replace(part, images=images, labels=labels, groups=groups)
+    return replace(piece, images=images, labels=labels, groups=groups)
 
 
 def _count_is_last(shape: tuple[int, ...], count: int) -> bool:
@@ -77,22 +80,13 @@ def _count_is_last(shape: tuple[int, ...], count: int) -> bool:
     return shape[0] != count or (len(shape) == 4 and shape[2] in (1, 3) and count > USUAL_BANDS)
 
 
-def _images(part: Part, planar: bool) -> Array:
-    images = part.images
-    if 0 in images.shape:
-        raise _wrong_shape(part)
+def _with_bands_last(piece: Piece, planar: bool) -> Array:
+    images = piece.images
     if images.ndim == 2:
-        return _unflattened(images, square_shape(images.shape[1], part.origin), planar)
+        return _unflattened(images, square_shape(images.shape[1], piece.origin), planar)
     if images.ndim == 3:
         return images[..., None]
-    return images if part.decoded else bands_last(images, part.origin)
-
-
-def _wrong_shape(part: Part) -> InputError:
-    return InputError(
-        f"{part.origin} has images of shape {part.images.shape}. Expected (N, height, width) or "
-        "(N, height, width, bands)."
-    )
+    return images if piece.decoded else bands_last(images, piece.origin)
 
 
 def _unflattened(rows: Array, shape: tuple[int, int, int], planar: bool) -> Array:
@@ -101,7 +95,7 @@ def _unflattened(rows: Array, shape: tuple[int, int, int], planar: bool) -> Arra
     return rows.reshape(-1, *shape)
 
 
-def _are_planar(flat: Sequence[Part], notes: list[str]) -> bool:
+def _are_planar(flat: Sequence[Piece], notes: list[str]) -> bool:
     """Return whether flat colour rows hold all red values first, as CIFAR's do.
 
     They do if the images are then clearly smoother, both down and across.
@@ -110,7 +104,7 @@ def _are_planar(flat: Sequence[Part], notes: list[str]) -> bool:
     shape = square_shape(width, flat[0].origin)
     if shape[2] == 1:
         return False
-    stored = [part.images for part in flat if part.images.shape[1] == width]
+    stored = [piece.images for piece in flat if piece.images.shape[1] == width]
     step = max(1, sum(rows.size for rows in stored) // _SAMPLED_VALUES)
     sample = np.concatenate([rows[::step] for rows in stored]).astype(np.float32)
     planar, interleaved = (_roughness(_unflattened(sample, shape, p)) for p in (True, False))

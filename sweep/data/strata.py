@@ -1,4 +1,4 @@
-"""Seeded, stratified draws. Rows are positions in a data set's canonical order."""
+"""Seeded, stratified draws. Rows here are positions in `Dataset.order`."""
 
 import zlib
 from dataclasses import dataclass
@@ -6,13 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from filters.errors import InputError
-from sweep.data.copies import KEEP_ADVICE, joined
-from sweep.data.reading import Array, Indexes
+from sweep.data.copies import KEEP_ADVICE, merge_groups
+from sweep.data.reading import Array
+from sweep.spec.arrays import Indexes
 from sweep.spec.images import Dataset
 
 
 def shuffled(count: int, stream: str) -> Array:
-    """A permutation of `count` that depends on the text `stream` alone."""
+    """Return a permutation of `count` that depends on the text `stream` alone."""
     # NumPy keeps a bit generator's raw output stable across versions, but not its shuffles.
     keys = np.random.PCG64(zlib.crc32(stream.encode(errors="replace"))).random_raw(count)
     return np.argsort(keys)
@@ -22,7 +23,7 @@ def shuffled(count: int, stream: str) -> Array:
 class Strata:
     """The classes and groups of a data set's rows. Every draw returns rows in ascending order.
 
-    Identical images count as a group. `advice` ends an error, and says so if there are any.
+    Identical images count as a group. If there are any, `advice` explains that in errors.
     """
 
     names: tuple[str, ...]
@@ -32,29 +33,29 @@ class Strata:
 
     @classmethod
     def of(cls, dataset: Dataset) -> "Strata":
-        """The strata of a data set, in its canonical order."""
+        """Return the strata of a data set."""
         groups = None if dataset.groups is None else dataset.groups[dataset.order]
         advice = ""
         if dataset.copies is not None:
             copies = dataset.copies[dataset.order]
-            groups = copies if groups is None else joined(groups, copies)
-            advice = f" Identical images count as one, and stay on one side. {KEEP_ADVICE}"
+            groups = copies if groups is None else merge_groups(groups, copies)
+            advice = f" Identical images count as one, and are never split up. {KEEP_ADVICE}"
         return cls(dataset.class_names, dataset.labels[dataset.order], groups, advice)
 
     def by_class(self, rows: Indexes) -> list[Indexes]:
-        """The rows of each class."""
+        """Return the rows of each class."""
         rows = rows[np.argsort(self.labels[rows], kind="stable")]
         return np.split(rows, np.searchsorted(self.labels[rows], range(1, len(self.names))))
 
     def sample(self, rows: Indexes, count: int, stream: str) -> Indexes:
-        """`count` rows, each class in proportion. A smaller sample is part of any larger one."""
-        queue = _queue(self.labels[rows], np.ones(len(rows)), stream, spare=False)
+        """Return `count` rows, each class in proportion. A larger sample includes a smaller one."""
+        queue = _draw_order(self.labels[rows], np.ones(len(rows)), stream, spare=False)
         return np.sort(rows[queue[:count]])
 
     def hold_out(
-        self, rows: Indexes, count: int, side: str, stream: str
+        self, rows: Indexes, count: int, role: str, stream: str
     ) -> tuple[Indexes, Indexes]:
-        """Divide rows into those kept and about `count` held out, with every class on both sides.
+        """Return the rows kept and about `count` held out for `role`, with every class in both.
 
         The count is met exactly unless whole groups or that rule prevent it.
         """
@@ -63,41 +64,41 @@ class Strata:
             units = np.arange(len(rows))
         else:
             units = np.unique(self.groups[rows], return_inverse=True)[1]
-        self._check_divisible(labels, units, side)
+        self._check_divisible(labels, units, role)
         sizes = np.bincount(units)
         # A group with several classes counts towards its rarest, which has most to lose.
         rarest_first = np.lexsort((labels, np.bincount(labels)[labels], units))
         strata = labels[rarest_first[np.cumsum(sizes) - sizes]]
-        queue = _queue(strata, sizes, stream, spare=True)
+        queue = _draw_order(strata, sizes, stream, spare=True)
         members = np.bincount(strata)
         wanted = int(np.searchsorted(np.cumsum(sizes[queue]) - sizes[queue] / 2, count))
         fewest, most = (members > 1).sum(), len(queue) - (members > 0).sum()
         held = np.isin(units, queue[: min(max(wanted, fewest), most)])
         if not held.any() or len(np.unique(labels[~held])) < len(np.unique(labels)):
             raise InputError(
-                f"The {len(sizes)} groups are too few to make a {side} split that leaves every "
+                f"The {len(sizes)} groups are too few to make a {role} split that leaves every "
                 "class some training images. Use a finer --group-column or give the splits."
                 + self.advice
             )
         return rows[~held], rows[held]
 
-    def _check_divisible(self, labels: Array, units: Array, side: str) -> None:
+    def _check_divisible(self, labels: Array, units: Array, role: str) -> None:
         distinct = np.unique(units.astype(np.int64) * len(self.names) + labels)
         lonely = np.flatnonzero(np.bincount(distinct % len(self.names)) == 1)
         if len(lonely):
             unit = "image" if self.groups is None else "group"
             raise InputError(
                 f"Class {self.names[lonely[0]]!r} is too small to split: one {unit} is left to "
-                f"share between training and {side}. Add {unit}s, or leave it out with --classes"
-                + (", or use --validation 0." if side == "validation" else ".")
+                f"share between training and {role}. Add {unit}s, or leave it out with --classes"
+                + (", or use --validation 0." if role == "validation" else ".")
                 + self.advice
             )
 
 
-def _queue(strata: Array, sizes: Array, stream: str, *, spare: bool) -> Array:
-    """Order units so that every prefix holds each stratum in proportion to its total size.
+def _draw_order(strata: Array, sizes: Array, stream: str, *, spare: bool) -> Array:
+    """Return an order of units (images or groups) whose every prefix has the strata in proportion.
 
-    One unit of each stratum leads. With `spare`, one of each also comes last.
+    One unit of each stratum comes first. With `spare`, one of each also comes last.
     """
     order = shuffled(len(strata), stream)
     order = order[np.argsort(strata[order], kind="stable")]

@@ -2,74 +2,49 @@
 
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache, partial
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from filters.errors import InputError
 from sweep.data.formats import listing
 from sweep.data.reading import (
     AlphaIsBandError,
+    Contents,
+    LoadOptions,
     NoImagesError,
-    Reading,
-    Request,
-    counted,
     role_of,
-    visible,
+    unused_note,
 )
 
-if TYPE_CHECKING:
-    from sweep.data.formats.folders import PictureFolder
+# Files whose names match a pattern go to `read(files, options)` in its module, which is imported
+# only then. In a folder with files of several formats, the first that holds a data set is read.
+FORMATS = {
+    r"(images|labels)[-.]idx\d-ubyte(\.gz)?$": "idx",
+    r"\.npz$": "array_files",
+    r"\.(parquet|pq)$": "table_files",
+    r"\.[ct]sv(\.gz)?$": "table_files",
+    r"\.(npy|mat|h5|hdf5)$": "array_files",
+}
+_PICKLED = r"^(data_batch_\d|test_batch|train|cifar-10+-python\.tar\.gz)$|\.(p|pkl|pickle|pt)$"
+
+Attempt = Callable[[], Contents]
 
 
-@dataclass(frozen=True)
-class Format:
-    """Files whose lower-case name matches `pattern` go to `read(files, request)` in `module`."""
-
-    pattern: str
-    module: str
-
-    def select(self, paths: list[Path]) -> list[Path]:
-        """Return the files of this format."""
-        return [p for p in paths if re.search(self.pattern, p.name.lower()) and p.is_file()]
-
-    def read(self, files: list[Path], request: Request) -> Reading:
-        """Return what the files hold, importing the format's library only now."""
-        reading: Reading = import_module(f"{__name__}.{self.module}").read(files, request)
-        return reading
-
-
-# In a folder with files of several formats, the first that holds a data set is read.
-FORMATS = (
-    Format(r"(images|labels)[-.]idx\d-ubyte(\.gz)?$", "idx"),
-    Format(r"\.npz$", "array_files"),
-    Format(r"\.(parquet|pq)$", "tables"),
-    Format(r"\.[ct]sv(\.gz)?$", "tables"),
-    Format(r"\.(npy|mat|h5|hdf5)$", "array_files"),
-    Format(
-        r"^(data_batch_\d|test_batch|train|cifar-10+-python\.tar\.gz)$|\.(p|pkl|pickle|pt)$",
-        "pickled",
-    ),
-)
-
-Attempt = Callable[[], Reading]
-
-
-def read_path(path: Path, request: Request) -> Reading:
+def read_path(path: Path, options: LoadOptions) -> Contents:
     """Return the data in a file or folder, whichever format it has."""
     refusals = []
     try:
-        for attempt in _in_folder(path, request) if path.is_dir() else _in_files([path], request):
+        for attempt in _in_folder(path, options) if path.is_dir() else _in_files([path], options):
             try:
                 return attempt()
             except NoImagesError as error:
                 refusals.append(str(error))
     except AlphaIsBandError as error:
-        reading = read_path(path, replace(request, alpha_is_band=True))
-        reading.notes.append(f"{error} It is read as a band, in every file.")
-        return reading
+        contents = read_path(path, replace(options, alpha_is_band=True))
+        contents.notes.append(f"{error} It is read as a band, in every file.")
+        return contents
     except OSError as error:
         raise InputError(f"Cannot read {error.filename or path}: {error.strerror}.") from error
     raise InputError(
@@ -79,46 +54,57 @@ def read_path(path: Path, request: Request) -> Reading:
     )
 
 
-def _in_folder(folder: Path, request: Request) -> Iterator[Attempt]:
+def _in_folder(folder: Path, options: LoadOptions) -> Iterator[Attempt]:
     """Yield the ways in which a folder could be read, the likeliest first."""
-
-    @cache
-    def pictures() -> "PictureFolder":
-        from sweep.data.formats.folders import PictureFolder
-
-        return PictureFolder(folder, request)
-
-    entries = visible(folder)
+    pictures = cache(lambda: import_module(f"{__name__}.folders").PictureFolder(folder, options))
+    if options.labels is not None:
+        yield pictures().read
+        return
+    entries = listing.visible(folder)
     inner = [path for path in entries if path.is_dir()]
-    pictured = sum(any(map(listing.is_picture, listing.files(path))) for path in inner)
-    has_pictures = pictured or any(listing.is_picture(path.name) for path in entries)
+    picture_folders = sum(any(map(listing.is_picture, listing.files(path))) for path in inner)
+    has_pictures = picture_folders or any(listing.is_picture(path.name) for path in entries)
     # One folder of pictures beside data files is a preview, unless those files list its pictures.
-    if request.labels is None and pictured < 2:
-        lists_pictures = (lambda path: path in pictures().tables) if has_pictures else None
-        yield from _in_files(entries, request, lists_pictures)
-    if request.labels is None and not pictured and len(inner) == 1:
-        yield from _in_folder(inner[0], request)
-    elif request.labels is None and not pictured:
-        sides = [path for path in inner if role_of(path.name)]
-        yield from _in_files([path for side in sides for path in visible(side)], request)
-    if request.labels is not None or has_pictures:
-        yield lambda: pictures().read()
+    if picture_folders < 2:
+        yield from _in_files(entries, options, lambda p: has_pictures and p in pictures().tables)
+    if not picture_folders and len(inner) == 1:
+        yield from _in_folder(inner[0], options)
+    elif not picture_folders:
+        opened = (listing.visible(path) if role_of(path.name) else [path] for path in inner)
+        yield from _in_files([path for paths in opened for path in paths], options)
+    if has_pictures:
+        yield pictures().read
 
 
 def _in_files(
-    paths: list[Path], request: Request, lists_pictures: Callable[[Path], bool] | None = None
+    paths: list[Path], options: LoadOptions, lists_pictures: Callable[[Path], object] | None = None
 ) -> Iterator[Attempt]:
-    """Yield a way to read each format that some of the files have."""
+    """Yield a way to read each format that some of the paths have."""
 
-    def read(known: Format, files: list[Path]) -> Reading:
-        reading = known.read(files, request)
-        others = [p.name for f in FORMATS if f.module != known.module for p in f.select(paths)]
-        reading.notes.extend(counted("Files of another format, not used", others))
-        return reading
+    def matching(pattern: str) -> list[Path]:
+        return [path for path in paths if re.search(pattern, path.name.lower()) and path.is_file()]
 
-    for known in FORMATS:
-        files = known.select(paths)
-        if known.module == "tables" and lists_pictures and any(map(lists_pictures, files)):
+    def read(module: str, files: list[Path]) -> Contents:
+        contents: Contents = import_module(f"{__name__}.{module}").read(files, options)
+        unused = set(matching("|".join([*FORMATS, _PICKLED]))).difference(contents.files)
+        contents.notes += unused_note("Files", sorted(path.name for path in unused))
+        contents.notes += unused_note("Folders", [path.name for path in paths if path.is_dir()])
+        return contents
+
+    for pattern, module in FORMATS.items():
+        files = matching(pattern)
+        if module == "table_files" and lists_pictures and any(map(lists_pictures, files)):
             files = [path for path in files if role_of(path.name) and not lists_pictures(path)]
         if files:
-            yield partial(read, known, files)
+            yield partial(read, module, files)
+    if pickled := matching(_PICKLED):
+        yield partial(_refuse_pickled, pickled[0])
+
+
+def _refuse_pickled(path: Path) -> Contents:
+    advice = "If you trust it, load it in Python and save the images and labels as .npz."
+    if "cifar-100" in f"{path.absolute().parent.name}/{path.name}":
+        advice = "For CIFAR-100, use --data cifar100."
+    elif "batch" in path.name or "cifar-10" in path.name:
+        advice = "For CIFAR-10, use --data cifar10."
+    raise NoImagesError(f"{path} is pickled, and unpickling a file can run code. {advice}")

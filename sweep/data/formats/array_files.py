@@ -7,59 +7,48 @@ from pathlib import Path
 
 from filters.errors import InputError
 from sweep.data.formats import arrays, containers
-from sweep.data.formats.arrays import Stored
-from sweep.data.reading import (
-    ROLE_WORDS,
-    NoImagesError,
-    Reading,
-    Request,
-    listed,
-    role_of,
-    visible,
-    words,
-)
+from sweep.data.formats.arrays import LazyArray
+from sweep.data.formats.listing import visible
+from sweep.data.reading import ROLE_WORDS, Contents, LoadOptions, NoImagesError, role_of, words
 
 SUFFIXES = (".npz", ".npy", ".mat", ".h5", ".hdf5")
 
 
-def read(files: list[Path], request: Request) -> Reading:
-    """Return the one data set in the files. A file that is only a piece brings its siblings."""
+def read(files: list[Path], options: LoadOptions) -> Contents:
+    """Return the one data set in the files. An incomplete file brings in its siblings."""
     if len(files) == 1:
         with suppress(NoImagesError):
-            return _read_set(files, request)
-    sets: dict[str, list[Path]] = {_set_name(path, request): [] for path in files}
+            return _read_set(files, options)
+    sets: dict[str, list[Path]] = {_set_name(path, options): [] for path in files}
     for folder in sorted({path.parent for path in files}):
         for path in visible(folder):
             if path.suffix.lower() in SUFFIXES and path.is_file():
-                sets.get(_set_name(path, request), []).append(path)
-    whole = [paths for paths in sets.values() if len(sets) == 1 or _is_whole(paths, request)]
+                sets.get(_set_name(path, options), []).append(path)
+    whole = [paths for paths in sets.values() if len(sets) == 1 or _is_whole(paths, options)]
     # SVHN's extra_32x32.mat lies beside its train and test files.
     whole = [paths for paths in whole if len({role_of(p.stem) for p in paths}) > 1] or whole
     if len(whole) > 1:
         raise InputError(
-            f"{files[0].parent} holds several data sets: {listed([p[0].name for p in whole])}. "
-            f"Choose one by naming its file, such as --data {whole[0][0]}."
+            f"{files[0].parent} holds several data sets: {', '.join(p[0].name for p in whole)}. "
+            f"Choose one by naming its file, such as {whole[0][0]}."
         )
-    chosen = whole[0] if whole else files
-    reading = _read_set(chosen, request)
-    if unused := [path.name for path in files if path not in chosen]:
-        reading.notes.append(f"Files not used: {listed(unused)}.")
-    return reading
+    return _read_set(whole[0] if whole else files, options)
 
 
-def _read_set(paths: Sequence[Path], request: Request) -> Reading:
+def _read_set(paths: Sequence[Path], options: LoadOptions) -> Contents:
     with ExitStack() as open_files:
         origin = paths[0] if len(paths) == 1 else paths[0].parent
-        return arrays.read(_arrays(paths, request, open_files), str(origin), request)
+        contents = arrays.read(_arrays(paths, options, open_files), str(origin), options)
+        return replace(contents, files=paths)
 
 
-def _is_whole(paths: Sequence[Path], request: Request) -> bool:
+def _is_whole(paths: Sequence[Path], options: LoadOptions) -> bool:
     with ExitStack() as open_files, suppress(NoImagesError):
-        return bool(arrays.paired(_arrays(paths, request, open_files), paths[0].name, request))
+        return bool(arrays.pair_up(_arrays(paths, options, open_files), paths[0].name, options))
     return False
 
 
-def _arrays(paths: Sequence[Path], request: Request, open_files: ExitStack) -> list[Stored]:
+def _arrays(paths: Sequence[Path], options: LoadOptions, open_files: ExitStack) -> list[LazyArray]:
     """Return the files' arrays. A file's name says whatever its keys leave unsaid."""
     found = []
     apart = len({path.parent for path in paths}) > 1
@@ -70,23 +59,23 @@ def _arrays(paths: Sequence[Path], request: Request, open_files: ExitStack) -> l
             key, name = array.key, array.name or path.name
             if len(paths) > 1 and len(inside) == 1:
                 name = path.name
-                if arrays.subject(key) not in arrays.CONTENTS:
-                    key = _content_name(path, request) or key
+                if arrays.without_role(key) not in arrays.KINDS:
+                    key = _kind_in_name(path, options) or key
             elif len(paths) > 1:
                 name = f"{name} of {path.name}"
             found.append(replace(array, key=key, name=name, role=array.role or role))
     return found
 
 
-def _content_name(path: Path, request: Request) -> str:
+def _kind_in_name(path: Path, options: LoadOptions) -> str:
     """Return the words of a file's name that say what it holds: `imgs` in kmnist-train-imgs."""
     spaced = f"_{'_'.join(words(path.stem))}_"
-    chosen = [arrays.subject(name) for name in (request.label_column, request.group_column) if name]
-    known = [word for word in reversed(words(path.stem)) if word in arrays.CONTENTS]
+    chosen = [arrays.without_role(name) for name in options.columns]
+    known = [word for word in reversed(words(path.stem)) if word in arrays.KINDS]
     return next((name for name in [*chosen, *known] if f"_{name}_" in spaced), "")
 
 
-def _set_name(path: Path, request: Request) -> str:
+def _set_name(path: Path, options: LoadOptions) -> str:
     """Return what the names of one data set's files share: `kmnist` in kmnist-train-imgs."""
-    telling = {*ROLE_WORDS, *arrays.CONTENTS, *_content_name(path, request).split("_")}
-    return " ".join(word for word in words(path.stem) if word not in telling)
+    varying = {*ROLE_WORDS, *arrays.KINDS, *_kind_in_name(path, options).split("_")}
+    return " ".join(word for word in words(path.stem) if word not in varying)

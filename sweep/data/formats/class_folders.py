@@ -1,4 +1,4 @@
-"""The classes and splits that pictures get from their folders, and doubts about them."""
+"""The classes and roles that pictures get from their folders."""
 
 import re
 from collections import defaultdict
@@ -6,66 +6,78 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from sweep.data.formats.listing import is_mask_folder, stem, without_mask_ending
-from sweep.data.reading import listed, role_of, words
+from sweep.data.formats.matching import folder_role
+from sweep.data.reading import ROLE_WORDS, join_names, role_of, words
 
 # A folder with just this name is never a class. One called image or photos can be.
 _PICTURES = re.compile(r"(jpeg)?images|imgs?", re.I)
 _STORAGE_WORDS = {"part", "batch", "fold", "shard", "chunk", "archive", "folder", "images", "imgs"}
 
 
-class Place(NamedTuple):
-    """A picture's class folder, the folder that holds that one, and that folder's split."""
+class ClassFolder(NamedTuple):
+    """The name of a picture's class folder, the path of the folder above, and the role."""
 
     label: str
-    side: str
+    parent: str
     role: str | None
 
 
-def places(pictures: Sequence[str]) -> tuple[dict[str, Place], list[str]]:
-    """Return the place of each picture that is in a class folder, and the masks left out."""
+def classify(pictures: Sequence[str]) -> tuple[dict[str, ClassFolder], list[str]]:
+    """Return the class folder of each picture that is in one, and the masks left out."""
     top, folders = _unwrapped("", pictures)
-    sides: list[tuple[str | None, str, dict[str, list[str]]]] = [(None, top, folders)]
+    parents: list[tuple[str | None, str, dict[str, list[str]]]] = [(None, top, folders)]
     # A folder "train" that holds pictures rather than folders is a class, beside "bus" and "car".
     if any(role_of(name) and _by_folder(f"{top}{name}/", own) for name, own in folders.items()):
-        sides = [
+        parents = [
             (role, *_unwrapped(f"{top}{name}/", own))
             for name, own in folders.items()
             if (role := role_of(name))
         ]
-    trained = {name for role, _, classes in sides if role == "train" for name in classes}
-    found: dict[str, Place] = {}
+    trained = {name for role, _, classes in parents if role == "train" for name in classes}
+    found: dict[str, ClassFolder] = {}
     masks = []
-    for role, side, classes in sides:
+    for role, parent, classes in parents:
         # Unlabelled test pictures often come in one folder, such as Images or unknown.
         if trained and len(classes) == 1 and not trained & classes.keys():
             continue
         for name, own in classes.items():
-            left_out = _masks(len(f"{side}{name}/"), own)
+            left_out = _masks(len(f"{parent}{name}/"), own)
             masks += sorted(left_out)
-            place = Place(name, side, role)
-            found |= {picture: place for picture in own if picture not in left_out}
-    return found, masks
+            folder = ClassFolder(name, parent, role)
+            found |= {picture: folder for picture in own if picture not in left_out}
+    return found if parents[0][0] else _with_inner_roles(found), masks
 
 
-def doubt(found: dict[str, Place]) -> str | None:
-    """Return why the class folders do not look like classes, or None if they do."""
-    names = sorted({place.label for place in found.values()})
+def _with_inner_roles(found: dict[str, ClassFolder]) -> dict[str, ClassFolder]:
+    """Return the class folders with the roles of folders inside them, as in `cat/test/1.png`."""
+    inner = {p: p[len(folder.parent) + len(folder.label) + 1 :] for p, folder in found.items()}
+    roles = {p: role for p, path in inner.items() if "/" in path and (role := folder_role(path))}
+    # A lone folder with a name such as blood_test is more likely a kind of its class.
+    is_lone = len({(found[picture].label, role) for picture, role in roles.items()}) == 1
+    if is_lone and not ROLE_WORDS.keys() & inner[min(roles)].lower().split("/"):
+        return found
+    return found | {picture: found[picture]._replace(role=role) for picture, role in roles.items()}
+
+
+def why_not_classes(found: dict[str, ClassFolder]) -> str | None:
+    """Return why the folders do not look like classes, or None if they do."""
+    names = sorted({folder.label for folder in found.values()})
     if len(names) < 2:
         return f"has only one class, {names[0]!r}" if names else "has no class folders"
     roles = {role_of(name) for name in names}
-    plain_splits = [name for name in names if role_of(name) and len(_letters(name)) == 1]
-    if None not in roles or len({role_of(name) for name in plain_splits}) > 1:
-        return f"has folders that are splits with no classes ({listed(names)})"
+    role_names = [name for name in names if role_of(name) and len(_letters(name)) == 1]
+    if None not in roles or len({role_of(name) for name in role_names}) > 1:
+        return f"has folders that are splits with no classes ({join_names(names)})"
     alike = defaultdict(list)
     for name in names:
         alike[_letters(name)].append(name)
-    for letters, run in alike.items():
-        numbered = len(run) > 1 and _STORAGE_WORDS.intersection(letters)
+    for letters, group in alike.items():
+        numbered = len(group) > 1 and _STORAGE_WORDS.intersection(letters)
         if numbered or _PICTURES.fullmatch("".join(letters)):
-            return f"has folders that look like storage, not classes ({listed(run)})"
+            return f"has folders that look like storage, not classes ({join_names(group)})"
     for name in filter(is_mask_folder, names):
         own, others = (
-            {_twin_name(p) for p, place in found.items() if (place.label == name) == is_own}
+            {_base_name(p) for p, folder in found.items() if (folder.label == name) == is_own}
             for is_own in (True, False)
         )
         # In pictures of faces or of goods, a mask or a label can be a class.
@@ -75,13 +87,13 @@ def doubt(found: dict[str, Place]) -> str | None:
         if own <= others and not is_object:
             return f"has a folder that looks like segmentation masks, not a class ({name})"
     below = defaultdict(set)
-    for picture, place in found.items():
-        inner, is_below, _ = picture[len(place.side) + len(place.label) + 1 :].partition("/")
-        below[place.label].add(inner if is_below and not role_of(inner) else "")
+    for picture, folder in found.items():
+        inner, is_below, _ = picture[len(folder.parent) + len(folder.label) + 1 :].partition("/")
+        below[folder.label].add(inner if is_below and not role_of(inner) else "")
     first, *rest = below.values()
     if len(first) > 1 and "" not in first and all(inner == first for inner in rest):
         return (
-            f"has the same folders ({listed(sorted(first))}) in each of {listed(names)}, so "
+            f"has the same folders ({join_names(sorted(first))}) in each of {join_names(names)}, so "
             "either could be the classes"
         )
     return None
@@ -112,7 +124,7 @@ def _unwrapped(top: str, pictures: Iterable[str]) -> tuple[str, dict[str, list[s
     return top, folders
 
 
-def _twin_name(picture: str) -> str:
+def _base_name(picture: str) -> str:
     return without_mask_ending(picture.rpartition("/")[2])
 
 
@@ -130,13 +142,13 @@ def _masks(start: int, pictures: Sequence[str]) -> set[str]:
             suspects[picture].append(picture)
     if not suspects:
         return set()
-    suspected = {picture for run in suspects.values() for picture in run}
-    plain = {_twin_name(picture) for picture in pictures if picture not in suspected}
-    # One twin gives away a whole folder, as does a folder of images beside it.
+    suspected = {picture for group in suspects.values() for picture in group}
+    bases = {_base_name(picture) for picture in pictures if picture not in suspected}
+    # A folder is all masks if one of them has a picture, or if a folder of images is beside it.
     beside_images = any(_PICTURES.fullmatch(p[start:].partition("/")[0]) for p in pictures)
     return {
         picture
-        for run in suspects.values()
-        if any(_twin_name(p) in plain or (beside_images and "/" in p[start:]) for p in run)
-        for picture in run
+        for group in suspects.values()
+        if any(_base_name(p) in bases or (beside_images and "/" in p[start:]) for p in group)
+        for picture in group
     }

@@ -1,10 +1,8 @@
 """CSV and TSV files, plain or gzipped. PyArrow parses the rows below the header."""
 
 import csv
-import gzip
 import math
 import re
-import zlib
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
@@ -15,10 +13,9 @@ import pyarrow as pa
 from pyarrow import csv as arrow
 
 from filters.errors import InputError
-from sweep.data.formats.columns import FEWEST_PIXELS, LABEL_NAMES
-from sweep.data.formats.table import Block, Table, block_rows
-from sweep.data.labels import objects, tidy
-from sweep.data.reading import Array, NoImagesError, blaming
+from sweep.data.formats.table import FEWEST_PIXELS, LABEL_NAMES, Chunk, Table, chunk_rows
+from sweep.data.labels import clean_name, object_array
+from sweep.data.reading import Array, NoImagesError, open_file
 from sweep.data.shapes import square_shape
 
 _DELIMITERS = ",;\t|"
@@ -35,17 +32,17 @@ class DelimitedTable(Table):
     """A file's rows, less blank ones and any title above the header."""
 
     def __init__(self, path: Path) -> None:
-        self._path, self._headed, self._header_line = path, True, math.inf
+        self._path, self._has_header, self._header_line = path, True, math.inf
         # The header has enough cells for pixels, or else is the first line like those below it.
         top = []
         for number, line in islice(self._lines(), _MOST_TITLE_LINES + 2):
             top.append((number, *_split(line)))
-            if len(top) > 1 and _filled(top[-2][2]) >= FEWEST_PIXELS:
+            if len(top) > 1 and _count_filled(top[-2][2]) >= FEWEST_PIXELS:
                 break
-        fewest = max([3, *(_filled(cells) for *_, cells in top)]) - 1
+        fewest = max([3, *(_count_filled(cells) for *_, cells in top)]) - 1
         for self._start, (self._header_line, self._delimiter, names) in enumerate(top):
-            alike = _filled(names) >= fewest and self._delimiter == top[-1][1]
-            if alike or _filled(names) >= FEWEST_PIXELS:
+            alike = _count_filled(names) >= fewest and self._delimiter == top[-1][1]
+            if alike or _count_filled(names) >= FEWEST_PIXELS:
                 break
         else:
             raise NoImagesError(
@@ -60,24 +57,24 @@ class DelimitedTable(Table):
     def first(self, column: int) -> object:
         return self._first[column] if column < len(self._first) else None
 
-    def where(self, place: int) -> str:
-        return f"Line {place} of {self.origin}"
+    def where(self, position: int) -> str:
+        return f"Line {position} of {self.origin}"
 
     def labels(self, column: int, cells: list[Any]) -> Array:
         labels: dict[str, object] = {}
         for cell in set(cells):
-            text = tidy(cell)
+            text = clean_name(cell)
             # 3.0 and 3E+00 are the label 3 as pandas and spreadsheets write it; 003 is a name.
-            number = _NUMBER.fullmatch(text) and (re.search(r"\.|[eE]\+", text) or not self._headed)
+            is_float = re.search(r"\.|[eE]\+", text) or not self._has_header
+            number = is_float and _NUMBER.fullmatch(text)
             labels[cell] = None if text.lower() in _MISSING else float(text) if number else text
-        return objects([labels[cell] for cell in cells])
+        return object_array([labels[cell] for cell in cells])
 
-    def name_columns(self) -> None:
-        """Without a header, the label is at the end that varies, unlike a blank corner pixel."""
-        numbers = [name for name in self.names if _NUMBER.fullmatch(name)]
+    def infer_header(self) -> None:
+        """Without a header, take the end that varies for the label: a corner pixel is blank."""
+        numbers = list(filter(_NUMBER.fullmatch, self.names))
         counting = numbers == [str(number) for number in range(len(numbers))]  # As pandas names.
-        named = any(name.lower() in LABEL_NAMES for name in self.names)
-        if named or counting or 2 * len(numbers) < len(self.names):
+        if counting or 2 * len(numbers) < len(self.names) or set(self.keys) & set(LABEL_NAMES):
             return
         square_shape(len(self.names) - 1, f"{self.origin}, which has no header,")
         ends = {
@@ -94,32 +91,33 @@ class DelimitedTable(Table):
         self.notes.append(
             f"{self.name} has no header; its {'first' if first else 'last'} column is the label."
         )
-        self.names, self._headed = [f"pixel{at}" for at in range(len(self.names))], False
-        self.names[0 if first else -1] = "label"
+        pixels = [f"pixel{at}" for at in range(len(self.names) - 1)]
+        self.set_names(["label", *pixels] if first else [*pixels, "label"])
+        self._has_header = False
 
-    def blocks(self, numbers: Sequence[int], cells: Sequence[int]) -> Iterator[Block]:
+    def chunks(self, numbers: Sequence[int], cells: Sequence[int]) -> Iterator[Chunk]:
         keys = [str(at) for at in range(len(self.names))]
         parse = arrow.ParseOptions(delimiter=self._delimiter, newlines_in_values=True)
-        # Whole numbers parse faster, so a file is 8-bit until it shows otherwise.
-        conversions = []
-        for kind in (pa.uint8(), pa.float64()):
+
+        def conversion(kind: pa.DataType) -> arrow.ConvertOptions:
             types = {keys[at]: kind for at in numbers} | {keys[at]: pa.string() for at in cells}
-            options = arrow.ConvertOptions(
-                column_types=types, include_columns=types, null_values=[]
-            )
-            conversions.append(options)
-        lines = islice(self._lines(), self._start + self._headed, None)
-        while taken := list(islice(lines, block_rows(len(keys)))):
+            return arrow.ConvertOptions(column_types=types, include_columns=types, null_values=[])
+
+        # Whole numbers parse faster, so a file is 8-bit until it shows otherwise.
+        conversions = map(conversion, (pa.uint8(), pa.float64()))
+        convert = next(conversions)
+        lines = islice(self._lines(), self._start + self._has_header, None)
+        while taken := list(islice(lines, chunk_rows(len(keys)))):
             data = pa.py_buffer("".join(line for _, line in taken).translate(_SPACES).encode())
             read = arrow.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=keys)
             while True:
                 try:
-                    (batch,) = arrow.read_csv(data, read, parse, conversions[0]).to_batches()
+                    (batch,) = arrow.read_csv(data, read, parse, convert).to_batches()
                     break
                 except pa.ArrowInvalid as error:
-                    if not (conversions := conversions[1:]):
-                        raise self._fault(str(error), taken) from error
-            yield Block(
+                    if (convert := next(conversions, None)) is None:
+                        raise self._line_error(str(error), taken) from error
+            yield Chunk(
                 np.asarray(batch.select(range(len(numbers))).to_tensor(row_major=False))
                 if numbers
                 else np.empty((len(batch), 0)),
@@ -129,11 +127,7 @@ class DelimitedTable(Table):
 
     def _lines(self) -> Iterator[tuple[int, str]]:
         """Yield each row's line number and text, which a quoted cell may carry over lines."""
-        opener = gzip.open if self._path.suffix.lower() == ".gz" else open
-        with (
-            blaming(self._path, "CSV in UTF-8", zlib.error),
-            opener(self._path, "rt", encoding="utf-8-sig") as file,
-        ):
+        with open_file(self._path, "CSV in UTF-8", "utf-8-sig") as file:
             lines = enumerate(file, 1)
             for number, line in lines:
                 row, may_open = [line], '"' in line and number > self._header_line
@@ -147,8 +141,8 @@ class DelimitedTable(Table):
                 if row[1:] or not _BLANK.fullmatch(line):
                     yield number, "".join(row)
 
-    def _fault(self, complaint: str, taken: list[tuple[int, str]]) -> InputError:
-        """Return PyArrow's complaint about a row of a block, as one about a line of the file."""
+    def _line_error(self, complaint: str, taken: list[tuple[int, str]]) -> InputError:
+        """Return PyArrow's complaint about a row of a chunk, as one about a line of the file."""
         found = re.search(r"(?:column #(\d+): )?Row #(\d+)", complaint)
         if found is None:
             return InputError(f"Cannot read {self.origin} as CSV: {complaint[:200]}")
@@ -175,5 +169,5 @@ def _split(line: str, delimiter: str = "") -> tuple[str, list[str]]:
         return _split(line[: len(line) // 2], delimiter)
 
 
-def _filled(cells: list[str]) -> int:
+def _count_filled(cells: list[str]) -> int:
     return sum(map(bool, cells))

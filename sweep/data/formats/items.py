@@ -8,11 +8,10 @@ from typing import Any
 import numpy as np
 
 from filters.errors import InputError
-from sweep.data.formats.cells import IMAGE_NAMES
-from sweep.data.formats.columns import plain
-from sweep.data.formats.table import Block, Table, block_rows
-from sweep.data.labels import are_one_hot, named, objects
-from sweep.data.reading import Array, blaming
+from sweep.data.formats.image_columns import IMAGE_NAMES
+from sweep.data.formats.table import Chunk, Table, chunk_rows, column_key
+from sweep.data.labels import are_one_hot, with_class_names
+from sweep.data.reading import Array, read_errors
 
 
 class FrameTable(Table):
@@ -26,20 +25,17 @@ class FrameTable(Table):
     def first(self, column: int) -> object:
         return self._first[column]
 
-    def labels(self, column: int, cells: list[Any]) -> Array:
-        return objects([_plain(cell) for cell in cells])
-
-    def blocks(self, numbers: Sequence[int], cells: Sequence[int]) -> Iterator[Block]:
-        step = block_rows(len(numbers))
+    def chunks(self, numbers: Sequence[int], cells: Sequence[int]) -> Iterator[Chunk]:
+        step = chunk_rows(len(numbers))
         for start in range(0, self.count, step):
             rows = self._frame.iloc[start : start + step]
             pixels = rows.iloc[:, list(numbers)]
             if (values := pixels.to_numpy()).dtype == object:
-                with blaming(f"the pixel columns of {self.origin}", "numbers", TypeError):
+                with read_errors(f"the pixel columns of {self.origin}", "numbers"):
                     values = pixels.to_numpy(float, na_value=np.nan)
             columns = {at: rows.iloc[:, at].astype(object) for at in cells}
             found = {at: c.where(c.notna(), None).tolist() for at, c in columns.items()}
-            yield Block(values, found, range(start, start + len(rows)))
+            yield Chunk(values, found, range(start, start + len(rows)))
 
 
 class ItemTable(Table):
@@ -62,29 +58,29 @@ class ItemTable(Table):
         if first is None:
             raise InputError(f"There are no items in {origin}. An iterator can be read only once.")
         super().__init__(origin, [str(key) for key in first], count)
-        self._keys, self._first, self._all = list(first), first, chain([first], rows)
+        self._fields, self._first, self._all = list(first), first, chain([first], rows)
 
     def first(self, column: int) -> object:
-        return self._first[self._keys[column]]
+        return self._first[self._fields[column]]
 
-    def where(self, place: int) -> str:
-        return f"Item {place} of {self.origin}"
+    def where(self, position: int) -> str:
+        return f"Item {position} of {self.origin}"
 
     def labels(self, column: int, cells: list[Any]) -> Array:
-        values = [_plain(cell) for cell in cells]
-        feature = isinstance(self._features, Mapping) and self._features.get(self._keys[column])
+        values = super().labels(column, cells)
+        feature = isinstance(self._features, Mapping) and self._features.get(self._fields[column])
         names = getattr(feature, "names", None)
-        return named(values, names) if names else objects(values)
+        return with_class_names(values.tolist(), names) if names else values
 
-    def blocks(self, numbers: Sequence[int], cells: Sequence[int]) -> Iterator[Block]:
+    def chunks(self, numbers: Sequence[int], cells: Sequence[int]) -> Iterator[Chunk]:
         start = 0
-        while rows := list(islice(self._all, block_rows(0))):
-            with blaming(f"the pixels of {self.origin}", "numbers", TypeError):
+        while rows := list(islice(self._all, chunk_rows(0))):
+            with read_errors(f"the pixels of {self.origin}", "numbers"):
                 values = np.array(
-                    [[row.get(self._keys[n]) for n in numbers] for row in rows], float
+                    [[row.get(self._fields[n]) for n in numbers] for row in rows], float
                 )
-            found = {at: [row.get(self._keys[at]) for row in rows] for at in cells}
-            yield Block(values, found, range(start, start + len(rows)))
+            found = {at: [row.get(self._fields[at]) for row in rows] for at in cells}
+            yield Chunk(values, found, range(start, start + len(rows)))
             start += len(rows)
 
     def _rows(self, items: Iterator[Any]) -> Iterator[dict[Any, Any]]:
@@ -123,12 +119,8 @@ class ItemTable(Table):
         """Return a tensor as an array of its own, since an iterator may reuse its buffer."""
         if not hasattr(value, "__array__"):
             return value
-        with blaming(f"a tensor of {self.origin}", "an array", TypeError, RuntimeError):
+        with read_errors(f"a tensor of {self.origin}", "an array"):
             return np.asarray(value).copy()
-
-
-def _plain(label: Any) -> Any:
-    return label.tolist() if hasattr(label, "tolist") else label
 
 
 def _length(value: Any) -> int | None:
@@ -139,7 +131,7 @@ def _length(value: Any) -> int | None:
 def _is_batch(row: Mapping[Any, Any]) -> bool:
     """Return whether all of an item's values have one length, and its images are not numbers."""
     lengths = {_length(value) for value in row.values()}
-    images = [value for key, value in row.items() if plain(str(key)) in IMAGE_NAMES]
+    images = [value for key, value in row.items() if column_key(str(key)) in IMAGE_NAMES]
     if len(lengths) != 1 or not lengths.pop():
         return False
     return not any(isinstance(value[0], int | float | np.number) for value in images)

@@ -5,8 +5,6 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from sweep.data.reading import is_visible
-
 _SUFFIXES = (
     *(".png", ".jpg", ".jpeg", ".jfif", ".bmp", ".gif", ".tif", ".tiff", ".webp"),
     *(".pbm", ".pgm", ".ppm", ".pnm"),
@@ -16,17 +14,20 @@ _MASK_FOLDER = re.compile(rf"(?!(.*[-_ ])?(with|without|no)[-_ ])(.*[-_ ])?{_MAS
 _MASK_ENDING = re.compile(rf"(?<![-_ ]with)(?<![-_ ]no)(?<!without)[-_. ]{_MASK}([-_]\d+)?$", re.I)
 
 
-def files(folder: Path | str, above: tuple[str, ...] = ()) -> Iterator[str]:
+def visible(folder: Path) -> list[Path]:
+    """Return the visible entries of a folder, in name order."""
+    return [folder / name for name, _ in _entries(folder)]
+
+
+def files(folder: Path, above: tuple[str, ...] = ()) -> Iterator[str]:
     """Yield every visible file below a folder in name order, as a relative path with slashes."""
     real = os.path.join(os.path.realpath(folder), "")  # noqa: PTH118 - adds the closing slash
     if any(passed.startswith(real) for passed in above):  # A link that leads back up.
         return
-    with os.scandir(folder) as entries:
-        found = sorted((entry.name, entry.path, entry.is_dir()) for entry in entries)
-    for name, path, is_folder in found:
-        if is_visible(name) and is_folder:
-            yield from (f"{name}/{inner}" for inner in files(path, (*above, real)))
-        elif is_visible(name):
+    for name, is_folder in _entries(folder):
+        if is_folder:
+            yield from (f"{name}/{inner}" for inner in files(folder / name, (*above, real)))
+        else:
             yield name
 
 
@@ -48,3 +49,10 @@ def is_mask_folder(name: str) -> bool:
 def without_mask_ending(name: str) -> str:
     """Return `a` for the name `a_mask.png` or `a.png`."""
     return _MASK_ENDING.sub("", stem(name))
+
+
+def _entries(folder: Path) -> list[tuple[str, bool]]:
+    """Return each name and whether it is a folder, less hidden files and archivers' leftovers."""
+    with os.scandir(folder) as entries:
+        shown = (entry for entry in entries if entry.name[0] != "." and entry.name != "__MACOSX")
+        return sorted((entry.name, entry.is_dir()) for entry in shown)

@@ -8,11 +8,11 @@ from pathlib import Path
 
 from filters.errors import InputError
 from sweep.data.formats.listing import is_mask_folder, stem
-from sweep.data.labels import tidy
-from sweep.data.reading import ROLE_WORDS, listed, words
+from sweep.data.labels import clean_name
+from sweep.data.reading import join_names, roles_in
 
 
-class Index:
+class PictureIndex:
     """Finds pictures by any end of their paths, in any letter case, with or without extension."""
 
     def __init__(self, folder: Path, pictures: Sequence[str]) -> None:
@@ -27,19 +27,19 @@ class Index:
                 end = end.partition("/")[2]
         self._roles = {folder_role(picture) for picture in pictures}
 
-    def candidates(self, cells: Sequence[object], beside: str) -> list[Sequence[str]]:
-        """Return the pictures that each cell could name, for a table in the folder `beside`."""
+    def candidates(self, cells: Sequence[object], table_folder: str) -> list[Sequence[str]]:
+        """Return the pictures that each cell could name, for a table in `table_folder`."""
         keys = {cell: _key(str(cell)) for cell in set(cells)}
         found: dict[object, Sequence[str]] = {}
-        if beside:
-            start = _key(beside + "/")
+        if table_folder:
+            start = _key(table_folder + "/")
             found = {cell: self._whole.get(start + key, ()) for cell, key in keys.items()}
         if not any(found.values()):
             found = {cell: self._ending_in(key) for cell, key in keys.items()}
         return [found[cell] for cell in cells]
 
-    def chosen(self, cell: str, candidates: Sequence[str], role: str | None) -> str | None:
-        """Return the one candidate that a row of the split `role` means, or None."""
+    def choose(self, cell: str, candidates: Sequence[str], role: str | None) -> str | None:
+        """Return the one candidate that a row of this `role` means, or None."""
         if role and role in self._roles and "/" not in cell.replace("\\", "/"):
             # Competitions number their training and their test pictures alike, from 1.
             own = [picture for picture in candidates if folder_role(picture) == role]
@@ -56,9 +56,8 @@ class Index:
         first, *others = (self.folder / picture for picture in candidates)
         if not all(filecmp.cmp(first, other, shallow=False) for other in others):
             raise InputError(
-                f"The name {cell!r} fits several pictures: {listed(candidates)}. Write their "
-                "folders into the table, or name the right folder as --data and the table as "
-                "--labels."
+                f"The name {cell!r} fits several pictures: {join_names(candidates)}. Write their "
+                "folders into the table, or pass the right folder with the table as --labels."
             )
         return candidates[0]
 
@@ -71,13 +70,13 @@ class Index:
 
 
 def folder_role(picture: str) -> str | None:
-    """Return the split that the innermost such folder above a picture stands for, or None."""
+    """Return the role that the innermost such folder above a picture stands for, or None."""
     return _folder_role(picture.rpartition("/")[0])
 
 
 def sole_role(name: str) -> str | None:
-    """Return the split that a name stands for, or None for one such as `train_test_split`."""
-    roles = {ROLE_WORDS[word] for word in words(name) if word in ROLE_WORDS}
+    """Return the role that a name stands for, or None for one such as `train_test_split`."""
+    roles = set(roles_in(name))
     return roles.pop() if len(roles) == 1 else None
 
 
@@ -87,4 +86,4 @@ def _folder_role(folder: str) -> str | None:
 
 
 def _key(path: str) -> str:
-    return stem(tidy(path).casefold().replace("\\", "/").removeprefix("./"))
+    return stem(clean_name(path).casefold().replace("\\", "/").removeprefix("./"))

@@ -11,19 +11,19 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from filters.errors import InputError
-from sweep.data.formats.table import Block, Table, block_rows
-from sweep.data.labels import named, objects
-from sweep.data.reading import Array, blaming
+from sweep.data.formats.table import Chunk, Table, chunk_rows
+from sweep.data.labels import object_array, with_class_names
+from sweep.data.reading import Array, read_errors
 
 
 class ParquetTable(Table):
     """The rows of one Parquet file."""
 
     def __init__(self, path: Path) -> None:
-        self._path = path
+        self.origin = str(path)
         with self._opened() as file:
             self._schema = file.schema_arrow
-            self._recorded = json.loads((self._schema.metadata or {}).get(b"huggingface", "{}"))
+            self._metadata = json.loads((self._schema.metadata or {}).get(b"huggingface", "{}"))
             super().__init__(str(path), self._schema.names, file.metadata.num_rows)
 
     def first(self, column: int) -> object:
@@ -38,10 +38,11 @@ class ParquetTable(Table):
 
     def labels(self, column: int, cells: list[Any]) -> Array:
         with suppress(KeyError, TypeError):
-            return named(cells, self._recorded["info"]["features"][self.names[column]]["names"])
-        return objects(cells)
+            feature = self._metadata["info"]["features"][self.names[column]]
+            return with_class_names(cells, feature["names"])
+        return object_array(cells)
 
-    def blocks(self, numbers: Sequence[int], cells: Sequence[int]) -> Iterator[Block]:
+    def chunks(self, numbers: Sequence[int], cells: Sequence[int]) -> Iterator[Chunk]:
         for kind in {self._schema.field(at).type for at in numbers}:
             if not (pa.types.is_integer(kind) or pa.types.is_floating(kind) or kind == pa.bool_()):
                 raise InputError(
@@ -50,10 +51,10 @@ class ParquetTable(Table):
         wanted = list(dict.fromkeys(self.names[at] for at in (*numbers, *cells)))
         start = 0
         with self._opened() as file:
-            rows = 2 * block_rows(len(numbers))
+            rows = 2 * chunk_rows(len(numbers))
             for batch in file.iter_batches(rows, columns=wanted, use_threads=False):
                 columns = [batch[self.names[at]].to_numpy(zero_copy_only=False) for at in numbers]
-                yield Block(
+                yield Chunk(
                     np.stack(columns).T if columns else np.empty((len(batch), 0)),
                     {at: batch[self.names[at]].to_pylist() for at in cells},
                     range(start, start + len(batch)),
@@ -62,8 +63,6 @@ class ParquetTable(Table):
 
     @contextmanager
     def _opened(self) -> Iterator[Any]:
-        with (
-            blaming(self._path, "Parquet", pa.ArrowException),
-            pq.ParquetFile(self._path, pre_buffer=False) as file,
-        ):
+        path = self.origin
+        with read_errors(path, "Parquet"), pq.ParquetFile(path, pre_buffer=False) as file:
             yield file

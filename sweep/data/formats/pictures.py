@@ -11,7 +11,8 @@ import numpy as np
 
 from filters.errors import InputError
 from sweep.data.formats.decoding import Picture, decode
-from sweep.data.reading import Array, Request
+from sweep.data.pixels import mixed_sizes
+from sweep.data.reading import Array, LoadOptions
 from sweep.spec.images import shape_text
 
 _8_TO_16_BITS = 257
@@ -26,8 +27,8 @@ class Pictures:
     Room is made for `count` of them at the start, and for more if more come.
     """
 
-    def __init__(self, count: int, request: Request) -> None:
-        self._count, self._request = count, request
+    def __init__(self, count: int, options: LoadOptions) -> None:
+        self._count, self._options = count, options
         self._stack: Array = np.empty((0, 0, 0, 0), np.uint8)
         self._filled = 0
         self._first = ""
@@ -54,10 +55,10 @@ class Pictures:
     def _decoded(self, pictures: Sequence[tuple[str, Picture]]) -> Generator[Array, None, None]:
         def run(start: int) -> list[Array]:
             some = pictures[start : start + _PICTURES_A_TASK]
-            return [decode(origin, picture, self._request) for origin, picture in some]
+            return [decode(origin, picture, self._options) for origin, picture in some]
 
         # The first picture comes alone, so that data too large for memory is refused at once.
-        yield from (decode(*picture, self._request) for picture in pictures[:1])
+        yield from (decode(*picture, self._options) for picture in pictures[:1])
         pool = ThreadPoolExecutor(min(_MOST_THREADS, os.cpu_count() or 1))
         try:
             for images in pool.map(run, range(1, len(pictures), _PICTURES_A_TASK)):
@@ -74,7 +75,7 @@ class Pictures:
             self._first = origin
         if ((self._count, *shape), dtype) == (self._stack.shape, old.dtype):
             return
-        self._request.require(
+        self._options.check_memory(
             self._count * math.prod(shape) * dtype.itemsize,
             f"Without a smaller --resize, the data is {self._count:,} images of "
             f"{shape_text(shape)} like {origin}",
@@ -85,13 +86,8 @@ class Pictures:
 
     def _check_alike(self, origin: str, image: Array) -> None:
         shape = self._stack.shape[1:]
-        same_size = image.shape[:2] == shape[:2]
-        if not same_size or (image.shape != shape and {image.shape[2], shape[2]} != {1, 3}):
-            raise InputError(
-                f"Mixed image sizes: {shape_text(shape)} in {self._first}, but "
-                f"{shape_text(image.shape)} in {origin}. "
-                + ("Use equal bands." if same_size else "Even them out with --resize.")
-            )
+        if image.shape[:2] != shape[:2] or {image.shape[2], shape[2]} not in ({1, 3}, {shape[2]}):
+            raise mixed_sizes(shape, self._first, image.shape, origin)
         if image.dtype.kind != self._stack.dtype.kind:
             raise InputError(
                 f"{self._first} and {origin} mix unsigned pixels with signed or floating-point "

@@ -1,7 +1,6 @@
 """TIFF files that hold measurements: any number of bands, at any depth."""
 
 import math
-import struct
 from typing import IO, Any
 
 import numpy as np
@@ -9,26 +8,23 @@ import tifffile
 from tifffile import EXTRASAMPLE, PHOTOMETRIC
 
 from filters.errors import InputError
-from sweep.data.formats.decoding import check_declared, finished, narrowed
-from sweep.data.reading import AlphaIsBandError, Array, Request, blaming
+from sweep.data.reading import AlphaIsBandError, Array, LoadOptions, read_errors
 
-# tifffile meets a damaged file with any of these.
-_DAMAGE = (struct.error, LookupError, TypeError, ArithmeticError)
 _COLOUR_BANDS = {PHOTOMETRIC.MINISBLACK: 1, PHOTOMETRIC.MINISWHITE: 1, PHOTOMETRIC.RGB: 3}
 
 
-def read(origin: str, file: IO[bytes], request: Request) -> Array | None:
-    """Return a TIFF file's bands as (H, W, bands), or None to leave the file to Pillow.
+def read(origin: str, file: IO[bytes], options: LoadOptions) -> tuple[Array, int, bool] | None:
+    """Return the (H, W, bands) values, their orientation, and whether the last band is alpha.
 
-    Pillow works out palettes, inks, depths below 8 bits and 8-bit transparency.
+    Returns None for what is left to Pillow: palettes, inks, depths below 8 bits and 8-bit transparency.
     """
     file.seek(0)
-    with blaming(origin, "a TIFF image", *_DAMAGE), tifffile.TiffFile(file) as tiff:
+    with read_errors(origin, "a TIFF image"), tifffile.TiffFile(file) as tiff:
         page: Any = tiff.pages.first
         # A GeoTIFF's further pages are smaller previews, and masks of its valid pixels.
         others = (other.aspage() for other in tiff.pages[1:])
         frames = page.imagedepth > 1 or any(not (p.is_reduced or p.is_mask) for p in others)
-        check_declared(origin, (page.imagelength, page.imagewidth), page.nbytes, frames, request)
+        options.check_picture(origin, (page.imagelength, page.imagewidth), page.nbytes, frames)
         colours = _COLOUR_BANDS.get(page.photometric)
         if colours is None or np.min(page.bitspersample) < 8:
             return None
@@ -41,7 +37,7 @@ def read(origin: str, file: IO[bytes], request: Request) -> Array | None:
         values = values.reshape(*values.shape[:2], -1)
         orientation = page.tags.valueof("Orientation", 1)
     is_unsigned = values.dtype.kind == "u"
-    has_alpha = is_unsigned and _has_alpha(origin, page, values, colours, request)
+    has_alpha = is_unsigned and _has_alpha(origin, page, values, colours, options)
     if has_alpha and values.dtype == np.uint8 and page.photometric != PHOTOMETRIC.MINISWHITE:
         return None
     if has_alpha and EXTRASAMPLE.ASSOCALPHA in page.extrasamples:
@@ -56,18 +52,17 @@ def read(origin: str, file: IO[bytes], request: Request) -> Array | None:
             )
         shades = values[..., :-1] if has_alpha else values
         shades[...] = 2**page.bitspersample - 1 - shades
-    values = finished(values, orientation, has_alpha)
-    return values if values.dtype in (np.uint8, np.uint16) else narrowed(values)
+    return values, orientation, has_alpha
 
 
-def _has_alpha(origin: str, page: Any, values: Array, colours: int, request: Request) -> bool:
+def _has_alpha(origin: str, page: Any, values: Array, colours: int, options: LoadOptions) -> bool:
     """Return whether the one band beyond the colours is transparency.
 
     Many programs mark any fourth band as alpha, near infrared too. Real transparency is even, or
     mostly either clear or opaque.
     """
     marked = EXTRASAMPLE.UNSPECIFIED not in page.extrasamples
-    if request.alpha_is_band or values.shape[2] != colours + 1 or not marked:
+    if options.alpha_is_band or values.shape[2] != colours + 1 or not marked:
         return False
     alpha = values[..., -1]
     if np.ptp(alpha) and np.mean((alpha == 0) | (alpha == np.iinfo(alpha.dtype).max)) < 0.5:

@@ -9,9 +9,9 @@ from scipy.io import loadmat, savemat
 from sklearn.datasets import load_digits
 
 from filters.errors import InputError
+from sweep.commands.preparing import load_data
 from sweep.data import load
 from sweep.options import Options
-from sweep.commands.preparing import load_data
 
 
 def test_one_file_of_a_set_brings_the_others(tmp_path, sample):
@@ -20,7 +20,7 @@ def test_one_file_of_a_set_brings_the_others(tmp_path, sample):
         for role, rows in (("train", slice(40)), ("test", slice(40, None))):
             np.savez(tmp_path / f"{name}-{role}-imgs.npz", x[rows])
             np.savez(tmp_path / f"{name}-{role}-labels.npz", y[rows] + shift)
-    with pytest.raises(InputError, match=r"several data sets.*--data"):
+    with pytest.raises(InputError, match=r"several data sets.*naming its file"):
         load(tmp_path)
     expected = load(((x[:40], y[:40]), (x[40:], y[40:])))
     assert load(tmp_path / "kmnist-train-imgs.npz").digest == expected.digest

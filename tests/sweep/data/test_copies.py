@@ -7,9 +7,9 @@ import pytest
 
 from filters.errors import InputError
 from sweep.commands.apply import apply
+from sweep.commands.preparing import prepare
 from sweep.data import Protocol, load, splits
 from sweep.options import Options
-from sweep.commands.preparing import prepare
 
 PROTOCOLS = [
     Protocol(),
@@ -61,7 +61,7 @@ def test_a_drawn_split_keeps_every_copy(sample):
     data = load((np.r_[x, x], np.r_[y, y]))
     (split,) = splits(data, Protocol(), [0])
     assert sorted(np.r_[split.train, split.val, split.test]) == list(range(120))
-    assert "stay on its side of every split: 60." in data.describe()
+    assert "stay with it in every split: 60." in data.describe()
 
 
 def test_training_copies_of_given_images_are_left_out_and_counted(sample, tmp_path):

@@ -78,7 +78,7 @@ def test_faults_are_named(tmp_path, text, message):
 
 @pytest.mark.parametrize("seed", range(40))
 def test_any_table_that_pandas_writes_is_read_back(tmp_path, seed, monkeypatch):
-    monkeypatch.setattr(delimited, "block_rows", lambda columns: 5)
+    monkeypatch.setattr(delimited, "chunk_rows", lambda columns: 5)
     rng = np.random.default_rng(seed)
     x = rng.integers(0, 256, (23, 3, 3), dtype=np.uint8)
     y = rng.choice(["a,b", 'say "c"', "d;e", "003", "\u00e9"], 23)
@@ -115,7 +115,7 @@ def test_a_long_cell_holds_a_large_image(tmp_path, noise):
 def test_any_column_can_be_the_label(tmp_path):
     (tmp_path / "a.csv").write_text("label,p0,p1,p2,p3,kind\n7,0,9,9,0,a\n7,0,255,0,0,b")
     assert load(tmp_path, label_column="Kind").class_names == ("a", "b")
-    with pytest.raises(InputError, match="Did you mean kind"):
+    with pytest.raises(InputError, match="Did you mean 'kind'"):
         load(tmp_path, label_column="kinds")
 
 

@@ -293,14 +293,14 @@ def test_groups_agree_between_tables_and_arrays(tmp_path, sample):
     found = [load(path, group_column="lesion_id") for path in tmp_path.iterdir()]
     assert len({data.digest for data in found}) == 1
     assert "30 groups" in found[0].describe()
-    with pytest.raises(InputError, match="Did you mean lesion_id"):
+    with pytest.raises(InputError, match="Did you mean 'lesion_id'"):
         load(tmp_path / "a.csv", group_column="lesion")
     with pytest.raises(InputError, match="no such column"):
         load(tmp_path / "a.npz", group_column="patient")
 
 
 def test_missing_data_is_explained(tmp_path):
-    with pytest.raises(InputError, match="Did you mean fashion-mnist"):
+    with pytest.raises(InputError, match="Did you mean 'fashion-mnist'"):
         load("fashion_mnist")
     with pytest.raises(InputError, match="Found no data"):
         load(tmp_path)

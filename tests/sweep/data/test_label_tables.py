@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 
 from filters.errors import InputError
+from sweep.commands.preparing import load_data
 from sweep.data import load
 from sweep.options import Options
-from sweep.commands.preparing import load_data
 
 IDS = [f"ISIC_{at:07}" for at in range(12)]
 DX = ["nv", "mel", "bkl"] * 4
@@ -206,7 +206,7 @@ def test_class_folders_keep_their_names_unless_a_table_disagrees(tmp_path, draw)
         write(tmp_path / "index.csv", image=IDS, **columns)
         assert load(tmp_path).digest == by_folder
     write(tmp_path / "index.csv", image=IDS, label=[0, 1] * 6)
-    with pytest.raises(InputError, match=r"--labels .*index\.csv or --labels folders"):
+    with pytest.raises(InputError, match=r"index\.csv.*as --labels, or --labels folders"):
         load(tmp_path)
     assert load(tmp_path, labels="folders").digest == by_folder
     assert load(tmp_path, labels=tmp_path / "index.csv").digest == load((x, [0, 1] * 6)).digest

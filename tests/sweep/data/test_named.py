@@ -39,6 +39,6 @@ def test_a_name_is_fetched_once(archive):
 
 
 def test_a_failed_download_points_to_local_files_and_leaves_nothing(archive, tmp_path):
-    with pytest.raises(InputError, match=r"(?s)Could not download cifar10.*--data PATH"):
+    with pytest.raises(InputError, match=r"(?s)Could not download cifar10.*path as --data"):
         load("cifar10")
     assert not list((tmp_path / "cache" / "qpf-sweep").iterdir())

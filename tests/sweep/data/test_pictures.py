@@ -10,7 +10,7 @@ from PIL import Image, PngImagePlugin
 
 from filters.errors import InputError
 from sweep.data import load
-from sweep.data.formats import plain
+from sweep.data.formats import fast_decoding
 
 RAMP = np.arange(0, 240, 10, dtype=np.uint8).reshape(4, 6)
 
@@ -165,9 +165,9 @@ def test_the_quick_route_gives_pillows_values(tmp_path, seed):
     options = {"subsampling": int(rng.integers(3)), "progressive": seed > 11, "pnginfo": text}
     save(tmp_path, name, rng.integers(0, 256, shape, dtype=np.uint8), **options)
     data = (tmp_path / name).read_bytes()
-    assert plain.shape(data[: plain.HEADER_BYTES]) == shape[:2]
+    assert fast_decoding.declared_shape(data[: fast_decoding.HEADER_BYTES]) == shape[:2]
     with Image.open(tmp_path / name) as picture:
-        assert np.array_equal(plain.pixels(data), picture)
+        assert np.array_equal(fast_decoding.decode(data), picture)
 
 
 def test_a_transparent_colour_is_white(tmp_path):

@@ -1,4 +1,4 @@
-"""A quick route for PNG and JPEG files that hold 8-bit gray or RGB pixels and nothing else.
+"""A quick route for PNG and JPEG files that are plain: 8-bit gray or RGB, and nothing else.
 
 Data sets mostly consist of these. On small ones, Pillow spends most of its time in Python, which
 threads cannot share. imagecodecs gives the same values and lets all cores work.
@@ -23,13 +23,13 @@ _JPEG = re.compile(
 _PLAIN_CHUNKS = {b"IHDR", b"IDAT", b"IEND", b"pHYs", b"gAMA", b"sRGB", b"cHRM", b"tIME"}
 
 
-def shape(header: bytes) -> tuple[int, int] | None:
+def declared_shape(header: bytes) -> tuple[int, int] | None:
     """Return the height and width if a file starts as a plain one does, or else None."""
     found = _PNG.match(header) or _JPEG.match(header)
     return found and (int.from_bytes(found["height"]), int.from_bytes(found["width"]))
 
 
-def pixels(data: bytes) -> Array | None:
+def decode(data: bytes) -> Array | None:
     """Return the pixels of a file that starts as a plain one, or None if the rest is not plain."""
     if data.startswith(b"\x89"):
         at = 8
