@@ -17,14 +17,8 @@ from sweep.spec.arrays import Indexes
 from sweep.spec.images import Dataset
 
 
-def assemble(
-    name: str,
-    contents: Contents,
-    scale: tuple[float, float] | None,
-    options: LoadOptions,
-    keep_duplicates: bool,
-) -> Dataset:
-    """Return the data set that `contents` make, on the `scale` of `--range` if that is given."""
+def assemble(name: str, contents: Contents, options: LoadOptions) -> Dataset:
+    """Return the data set that a reader's contents make, after checking them."""
     notes = list(contents.notes)
     pieces = standardise(contents.pieces, notes)
     if not pieces:
@@ -41,20 +35,17 @@ def assemble(
             f"{name} has only one class, {class_names[0]!r}. A classifier needs at least two."
         )
     groups = _groups(pieces, options.group_column)
-    images, scale, extent = normalise(pieces, scale, options)
+    images, scale, extent = normalise(pieces, options)
     roles = np.repeat([ROLES.index(p.role) for p in pieces], [len(p.images) for p in pieces])
     bounds = np.searchsorted(roles, range(len(ROLES) + 1)).tolist()
     given = {role: slice(*bounds[at : at + 2]) for at, role in enumerate(ROLES)}
     ranks = copies.content_ranks(images)
-    # By role, then class, group and content.
-    order = np.lexsort([k for k in (ranks, groups, labels, roles) if k is not None]).astype(
-        np.int32
-    )
-    has_copies = not keep_duplicates and copies.affect_splits(ranks, given)
+    keys = [key for key in (roles, labels, groups, ranks) if key is not None]
+    order = np.lexsort(keys[::-1]).astype(np.int32)
+    has_copies = not options.keep_duplicates and copies.affect_splits(ranks, given)
 
-    digest = hashlib.sha256(
-        json.dumps([images.shape, images.dtype.name, class_names, bounds]).encode()
-    )
+    header = [images.shape, images.dtype.name, class_names, bounds]
+    digest = hashlib.sha256(json.dumps(header).encode())
     for array in (images, labels, groups):
         if array is not None:
             array.flags.writeable = False
@@ -84,15 +75,12 @@ def assemble(
 def _groups(pieces: list[Piece], column: str | None) -> Indexes | None:
     if column is None:
         return None
-    columns = []
-    for piece in pieces:
-        if piece.groups is None:
-            raise InputError(
-                f"--group-column is {column!r}, but {piece.origin} has no such column. "
-                "Groups come from a table's column or from a named array."
-            )
-        columns.append((piece.origin, piece.groups))
-    return encode(columns, "group")[0]
+    if lacking := [piece.origin for piece in pieces if piece.groups is None]:
+        raise InputError(
+            f"--group-column is {column!r}, but {lacking[0]} has no such column. "
+            "Groups come from a table's column or from a named array."
+        )
+    return encode([(p.origin, p.groups) for p in pieces if p.groups is not None], "group")[0]
 
 
 def _shared_groups_note(groups: Indexes | None, given: Mapping[str, slice]) -> list[str]:

@@ -54,18 +54,19 @@ def load(
         raise InputError(f"--range takes a low, then a higher value, not {range!r}.")
     options = LoadOptions(
         resize=None if resize is None else (int(resize[0]), int(resize[1])),
+        range=None if range is None else (float(range[0]), float(range[1])),
         labels=None if labels is None else os.fspath(labels),
         label_column=label_column,
         group_column=group_column,
+        keep_duplicates=keep_duplicates,
         memory=memory or psutil.virtual_memory().total,
     )
     if size := options.resize:
-        options.check_memory(4 * math.prod(size), f"With --resize {size[0]}x{size[1]} an image is")
+        options.check_memory(4 * math.prod(size), f"--resize {size[0]}x{size[1]} makes an image")
     name, contents = _read(source, options)
     if label_column is not None and not contents.has_columns:
         raise InputError(f"{name} has no columns to choose from. Drop --label-column.")
-    scale = None if range is None else (float(range[0]), float(range[1]))
-    return assemble(name, contents, scale, options, keep_duplicates)
+    return assemble(name, contents, options)
 
 
 def _read(source: Source, options: LoadOptions) -> tuple[str, Contents]:

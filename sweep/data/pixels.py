@@ -28,9 +28,7 @@ def chunks(images: Array) -> Iterator[slice]:
     return (slice(start, start + rows) for start in range(0, len(images), rows))
 
 
-def normalise(
-    pieces: Sequence[Piece], given: Interval | None, options: LoadOptions
-) -> tuple[Array, Interval, Interval]:
+def normalise(pieces: Sequence[Piece], options: LoadOptions) -> tuple[Array, Interval, Interval]:
     """Return all images in one array, the values that mean 0 and 1, and the values' extent.
 
     The array is (N, H, W, bands): uint8 if that loses nothing, else float32 in [0, 1].
@@ -38,7 +36,7 @@ def normalise(
     shape = _common_shape(pieces, options.resize)
     extents = [_extent(piece) for piece in pieces]
     extent = min(low for low, _ in extents), max(high for _, high in extents)
-    scale = given or _check_filled(_infer_scale(pieces, extents, extent), extent)
+    scale = options.range or _check_filled(_infer_scale(pieces, extents, extent), extent)
     if not _within(extent, scale):
         raise InputError(
             f"Pixel values run from {extent[0]:g} to {extent[1]:g}, outside --range "
@@ -60,12 +58,11 @@ def normalise(
     for piece in pieces:
         for rows in chunks(piece.images):
             chunk = _rescaled(piece.images[rows], scale, eight_bit)
-            target = images[start : start + len(chunk)]
-            if chunk.shape == target.shape:
-                target[:] = chunk
+            if chunk.shape[1:] == shape:
+                images[start : start + len(chunk)] = chunk
             else:
-                for source, image in zip(chunk, target, strict=True):
-                    image[:] = resized(source, shape[:2])
+                for at, image in enumerate(chunk, start):
+                    images[at] = resized(image, shape[:2])
             start += len(chunk)
     return images, scale, extent
 
@@ -95,19 +92,16 @@ def mixed_sizes(first: Sequence[int], origin: str, other: Sequence[int], where: 
 
 
 def _common_shape(pieces: Sequence[Piece], resize: tuple[int, int] | None) -> tuple[int, int, int]:
-    first = pieces[0].images.shape[1:]
-    for piece in pieces:
-        shape = piece.images.shape[1:]
-        if shape[2] != first[2] or (shape != first and resize is None):
-            sizes = [(*resize, own[2]) if resize else own for own in (first, shape)]
-            raise mixed_sizes(sizes[0], pieces[0].origin, sizes[1], piece.origin)
-    height, width = resize or first[:2]
-    if has_bands_first((height, width, first[2])) is not False:
+    first, *others = ((*(resize or p.images.shape[1:3]), p.images.shape[3]) for p in pieces)
+    for piece, shape in zip(pieces[1:], others, strict=True):
+        if shape != first:
+            raise mixed_sizes(first, pieces[0].origin, shape, piece.origin)
+    if has_bands_first(first) is not False:
         raise InputError(
-            f"In images of {height}x{width}x{first[2]}, a filter cannot tell the bands from the "
+            f"In images of {shape_text(first)}, a filter cannot tell the bands from the "
             "rows. Make them square with --resize."
         )
-    return height, width, first[2]
+    return first
 
 
 def _extent(piece: Piece) -> Interval:

@@ -37,15 +37,17 @@ class AlphaIsBandError(InputError):
 
 @dataclass(frozen=True)
 class LoadOptions:
-    """The keywords of `load` that readers need.
+    """The keywords of `load`, once checked.
 
     `alpha_is_band` is set once a TIFF file's transparency has turned out to be a measurement.
     """
 
     resize: tuple[int, int] | None
+    range: tuple[float, float] | None
     labels: str | None
     label_column: str | None
     group_column: str | None
+    keep_duplicates: bool
     memory: int
     alpha_is_band: bool = False
 
@@ -146,9 +148,9 @@ def read_errors(origin: object, expected: str) -> Iterator[None]:
     except InputError:
         raise
     except Exception as error:  # On a damaged file, parsers raise almost any kind.
+        cause = re.sub(r" <_io\.[^>]*>", "", str(error)).rstrip(".")[:300]
         raise InputError(
-            f"Cannot read {origin} as {expected}: {str(error).rstrip('.')[:300]}. "
-            "If it is truncated or damaged, replace it."
+            f"Cannot read {origin} as {expected}: {cause}. If it is damaged, replace it."
         ) from error
 
 

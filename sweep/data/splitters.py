@@ -56,7 +56,7 @@ class _Splitter:
     """What both splitters start from: `pools[role][class]`, the rows of each given split."""
 
     def __init__(self, dataset: Dataset, protocol: Protocol) -> None:
-        self.strata, self.protocol = Strata.of(dataset), protocol
+        self.strata, self.protocol = Strata(dataset), protocol
         rows = np.arange(len(dataset.order), dtype=np.int32)
         train, val, test = (rows[dataset.given[role]] for role in ROLES)
         if not protocol.validation:

@@ -1,7 +1,6 @@
 """Seeded, stratified draws. Rows here are positions in `Dataset.order`."""
 
 import zlib
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -19,28 +18,20 @@ def shuffled(count: int, stream: str) -> Array:
     return np.argsort(keys)
 
 
-@dataclass(frozen=True, eq=False)
 class Strata:
     """The classes and groups of a data set's rows. Every draw returns rows in ascending order.
 
     Identical images count as a group. If there are any, `advice` explains that in errors.
     """
 
-    names: tuple[str, ...]
-    labels: Indexes
-    groups: Indexes | None
-    advice: str
-
-    @classmethod
-    def of(cls, dataset: Dataset) -> "Strata":
-        """Return the strata of a data set."""
-        groups = None if dataset.groups is None else dataset.groups[dataset.order]
-        advice = ""
+    def __init__(self, dataset: Dataset) -> None:
+        self.names, self.labels = dataset.class_names, dataset.labels[dataset.order]
+        self.groups = None if dataset.groups is None else dataset.groups[dataset.order]
+        self.advice = ""
         if dataset.copies is not None:
             copies = dataset.copies[dataset.order]
-            groups = copies if groups is None else merge_groups(groups, copies)
-            advice = f" Identical images count as one, and are never split up. {KEEP_ADVICE}"
-        return cls(dataset.class_names, dataset.labels[dataset.order], groups, advice)
+            self.groups = copies if self.groups is None else merge_groups(self.groups, copies)
+            self.advice = f" Identical images count as one, and are never split up. {KEEP_ADVICE}"
 
     def by_class(self, rows: Indexes) -> list[Indexes]:
         """Return the rows of each class."""
@@ -60,9 +51,9 @@ class Strata:
         The count is met exactly unless whole groups or that rule prevent it.
         """
         labels = self.labels[rows]
-        if self.groups is None:
-            units = np.arange(len(rows))
-        else:
+        # A unit is what cannot be divided: a group if there are any, or else an image.
+        units = np.arange(len(rows))
+        if self.groups is not None:
             units = np.unique(self.groups[rows], return_inverse=True)[1]
         self._check_divisible(labels, units, role)
         sizes = np.bincount(units)

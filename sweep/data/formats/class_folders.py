@@ -21,6 +21,10 @@ class ClassFolder(NamedTuple):
     parent: str
     role: str | None
 
+    def inner_path(self, picture: str) -> str:
+        """Return a picture's path within this folder."""
+        return picture[len(self.parent) + len(self.label) + 1 :]
+
 
 def classify(pictures: Sequence[str]) -> tuple[dict[str, ClassFolder], list[str]]:
     """Return the class folder of each picture that is in one, and the masks left out."""
@@ -41,16 +45,16 @@ def classify(pictures: Sequence[str]) -> tuple[dict[str, ClassFolder], list[str]
         if trained and len(classes) == 1 and not trained & classes.keys():
             continue
         for name, own in classes.items():
-            left_out = _masks(len(f"{parent}{name}/"), own)
-            masks += sorted(left_out)
             folder = ClassFolder(name, parent, role)
+            left_out = _masks({picture: folder.inner_path(picture) for picture in own})
+            masks += sorted(left_out)
             found |= {picture: folder for picture in own if picture not in left_out}
     return found if parents[0][0] else _with_inner_roles(found), masks
 
 
 def _with_inner_roles(found: dict[str, ClassFolder]) -> dict[str, ClassFolder]:
     """Return the class folders with the roles of folders inside them, as in `cat/test/1.png`."""
-    inner = {p: p[len(folder.parent) + len(folder.label) + 1 :] for p, folder in found.items()}
+    inner = {p: folder.inner_path(p) for p, folder in found.items()}
     roles = {p: role for p, path in inner.items() if "/" in path and (role := folder_role(path))}
     # A lone folder with a name such as blood_test is more likely a kind of its class.
     is_lone = len({(found[picture].label, role) for picture, role in roles.items()}) == 1
@@ -75,27 +79,24 @@ def why_not_classes(found: dict[str, ClassFolder]) -> str | None:
         numbered = len(group) > 1 and _STORAGE_WORDS.intersection(letters)
         if numbered or _PICTURES.fullmatch("".join(letters)):
             return f"has folders that look like storage, not classes ({join_names(group)})"
+    lower_names = {name.lower() for name in names}
     for name in filter(is_mask_folder, names):
         own, others = (
             {_base_name(p) for p, folder in found.items() if (folder.label == name) == is_own}
             for is_own in (True, False)
         )
         # In pictures of faces or of goods, a mask or a label can be a class.
-        is_object = name.lower().endswith(("mask", "label")) and "image" not in map(
-            str.lower, names
-        )
+        is_object = name.lower().endswith(("mask", "label")) and "image" not in lower_names
         if own <= others and not is_object:
             return f"has a folder that looks like segmentation masks, not a class ({name})"
     below = defaultdict(set)
     for picture, folder in found.items():
-        inner, is_below, _ = picture[len(folder.parent) + len(folder.label) + 1 :].partition("/")
+        inner, is_below, _ = folder.inner_path(picture).partition("/")
         below[folder.label].add(inner if is_below and not role_of(inner) else "")
     first, *rest = below.values()
     if len(first) > 1 and "" not in first and all(inner == first for inner in rest):
-        return (
-            f"has the same folders ({join_names(sorted(first))}) in each of {join_names(names)}, so "
-            "either could be the classes"
-        )
+        inside, outside = join_names(sorted(first)), join_names(names)
+        return f"has the folders {inside} in each of {outside}, so either could be the classes"
     return None
 
 
@@ -128,27 +129,22 @@ def _base_name(picture: str) -> str:
     return without_mask_ending(picture.rpartition("/")[2])
 
 
-def _masks(start: int, pictures: Sequence[str]) -> set[str]:
-    """Return the masks among one class's pictures, whose paths within it begin at `start`.
+def _masks(paths: dict[str, str]) -> set[str]:
+    """Return the masks among one class's pictures, each given with its path within the class.
 
     A mask is named as one, or lies in a folder that is, and has a picture of the same name.
     """
     suspects = defaultdict(list)
-    for picture in pictures:
-        folder, _, name = picture[start:].rpartition("/")
+    for picture, path in paths.items():
+        folder, _, name = path.rpartition("/")
         if folder and any(map(is_mask_folder, folder.split("/"))):
             suspects[folder].append(picture)
         elif without_mask_ending(name) != stem(name):
             suspects[picture].append(picture)
     if not suspects:
         return set()
-    suspected = {picture for group in suspects.values() for picture in group}
-    bases = {_base_name(picture) for picture in pictures if picture not in suspected}
+    bases = set(map(_base_name, set(paths).difference(*suspects.values())))
     # A folder is all masks if one of them has a picture, or if a folder of images is beside it.
-    beside_images = any(_PICTURES.fullmatch(p[start:].partition("/")[0]) for p in pictures)
-    return {
-        picture
-        for group in suspects.values()
-        if any(_base_name(p) in bases or (beside_images and "/" in p[start:]) for p in group)
-        for picture in group
-    }
+    beside_images = any(_PICTURES.fullmatch(path.partition("/")[0]) for path in paths.values())
+    sure = {p for p in paths if _base_name(p) in bases or (beside_images and "/" in paths[p])}
+    return {p for group in suspects.values() if sure.intersection(group) for p in group}

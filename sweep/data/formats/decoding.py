@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 from pathlib import Path
 from typing import IO, Any
 
@@ -9,7 +10,6 @@ import imagecodecs
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
-from sweep.data.formats import fast_decoding
 from sweep.data.pixels import resized
 from sweep.data.reading import Array, LoadOptions, read_errors
 
@@ -19,9 +19,21 @@ Picture = str | bytes | Image.Image
 _DECODERS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "PPM", "WEBP")
 _SMALL_FILE_BYTES = 1 << 20
 
+# The headers of plain files: PNG and JPEG with 8-bit gray or RGB pixels and nothing else.
+_HEADER_BYTES = 200
+_PNG = re.compile(rb"\x89PNG\r\n\x1a\n.{4}IHDR(?P<width>.{4})(?P<height>.{4})\x08[\0\2]", re.S)
+# A JFIF segment, quantisation tables, and a baseline or progressive frame of 1 or 3 bands.
+_JPEG = re.compile(
+    rb"\xff\xd8\xff\xe0\0\x10JFIF.{10}(?:\xff\xdb\0\x43.{65}){1,2}"
+    rb"\xff[\xc0\xc2]\0.\x08(?P<height>..)(?P<width>..)[\1\3]",
+    re.S,
+)
+# Other chunks can hold transparency, animation or a rotation.
+_PLAIN_CHUNKS = {b"IHDR", b"IDAT", b"IEND", b"pHYs", b"gAMA", b"sRGB", b"cHRM", b"tIME"}
+
 
 def decode(origin: str, picture: Picture, options: LoadOptions) -> Array:
-    """Return a picture as (H, W, bands), resized if that is asked for. `origin` names it in errors."""
+    """Return a picture as (H, W, bands), resized if asked. `origin` names it in errors."""
     with read_errors(origin, "an image"):
         if isinstance(picture, Image.Image):
             image = _from_pillow(ImageOps.exif_transpose(picture), options)
@@ -67,10 +79,11 @@ def _opened(picture: str | bytes) -> IO[bytes]:
 
 
 def _read(origin: str, file: IO[bytes], options: LoadOptions) -> Array:
-    header = file.read(fast_decoding.HEADER_BYTES)
-    if shape := fast_decoding.declared_shape(header):
-        options.check_picture(origin, shape, 4 * shape[0] * shape[1], frames=False)
-        if (image := fast_decoding.decode(header + file.read())) is not None:
+    header = file.read(_HEADER_BYTES)
+    if found := _PNG.match(header) or _JPEG.match(header):
+        height, width = int.from_bytes(found["height"]), int.from_bytes(found["width"])
+        options.check_picture(origin, (height, width), 4 * width * height, frames=False)
+        if (image := _decode_plain(header + file.read())) is not None:
             if options.resize:
                 return _from_pillow(Image.fromarray(image), options)
             return _gray_if_equal(np.atleast_3d(image))
@@ -92,6 +105,21 @@ def _read(origin: str, file: IO[bytes], options: LoadOptions) -> Array:
         return _from_pillow(picture, options)
 
 
+def _decode_plain(data: bytes) -> Array | None:
+    """Return the pixels of a file with a plain header, or None if the rest is not plain.
+
+    Data sets mostly consist of such files. On small ones, Pillow spends most of its time in
+    Python, which threads cannot share. imagecodecs gives the same values and lets all cores work.
+    """
+    if data.startswith(b"\x89"):
+        at = 8
+        while data[at + 4 : at + 8] in _PLAIN_CHUNKS:
+            at += 12 + int.from_bytes(data[at : at + 4])
+        return np.asarray(imagecodecs.png_decode(data)) if at == len(data) else None
+    # A JPEG that is cut short would be filled up with gray, where Pillow refuses it.
+    return np.asarray(imagecodecs.jpeg8_decode(data)) if data.endswith(b"\xff\xd9") else None
+
+
 def _colour_at_16_bits(picture: Any, file: IO[bytes]) -> Array | None:
     """Return the values of a 16-bit colour PNG or PPM, which Pillow would cut to 8 bits."""
     if picture.format not in ("PNG", "PPM") or picture.mode not in ("RGB", "RGBA"):
@@ -107,11 +135,11 @@ def _colour_at_16_bits(picture: Any, file: IO[bytes]) -> Array | None:
     return None
 
 
-def _from_pillow(picture: Image.Image, options: LoadOptions) -> Array:
+def _from_pillow(picture: Any, options: LoadOptions) -> Array:
     """Return a picture's pixels as (H, W, 1 or 3)."""
     if picture.mode[0] in "IF":
         # Converting these modes would clip them to 8 bits.
-        deep = _array(picture)
+        deep = np.atleast_3d(picture)
         return deep.astype(np.uint16) if picture.mode.startswith("I;16") else _narrowed(deep)
     if picture.has_transparency_data:
         page = Image.new("RGBA", picture.size, "white")
@@ -120,14 +148,10 @@ def _from_pillow(picture: Image.Image, options: LoadOptions) -> Array:
         picture = picture.convert("RGB")
     if options.resize:
         # This gives the values that resizing each band would, in less than half the time.
-        small = _array(picture.resize(options.resize[::-1], Image.Resampling.BILINEAR))
+        small = np.atleast_3d(picture.resize(options.resize[::-1], Image.Resampling.BILINEAR))
         if _gray_if_equal(small) is small:
             return small
-    return _gray_if_equal(_array(picture))
-
-
-def _array(picture: Image.Image) -> Array:
-    return np.atleast_3d(np.asarray(picture))
+    return _gray_if_equal(np.atleast_3d(picture))
 
 
 def _gray_if_equal(image: Array) -> Array:

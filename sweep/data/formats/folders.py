@@ -6,12 +6,13 @@ from pathlib import Path
 import numpy as np
 
 from filters.errors import InputError
-from sweep.data.formats import class_folders, label_tables, labelling, listing, table_files
+from sweep.data import reading
+from sweep.data.formats import label_tables, labelling, listing, table_files
+from sweep.data.formats.class_folders import classify, why_not_classes
 from sweep.data.formats.label_tables import LabelTable
-from sweep.data.formats.labelling import LabelledPicture
+from sweep.data.formats.labelling import Example
 from sweep.data.formats.matching import PictureIndex
 from sweep.data.formats.pictures import Pictures
-from sweep.data.labels import object_array
 from sweep.data.reading import ROLES, Contents, LoadOptions, NoImagesError, Piece, count_note
 
 FOLDERS = "folders"
@@ -25,12 +26,12 @@ class PictureFolder:
         self._folder, self._options = folder, options
         self._files = list(listing.files(folder))
         self._pictures = [path for path in self._files if listing.is_picture(path)]
-        self._classes, self._masks = class_folders.classify(self._pictures)
-        doubt = class_folders.why_not_classes(self._classes)
-        self._not_classes = None if options.labels == FOLDERS else doubt
+        self._classes, self._masks = classify(self._pictures)
+        # Why the folders cannot be taken for classes, or None if they can.
+        self._objection = None if options.labels == FOLDERS else why_not_classes(self._classes)
         self._wants_table = options.labels not in (None, FOLDERS) or bool(options.label_column)
         self._notes: list[str] = []
-        self._table_errors: list[str] = []
+        self._errors: list[str] = []  # Why some tables could not be used.
 
     @cached_property
     def tables(self) -> dict[Path, LabelTable]:
@@ -51,7 +52,7 @@ class PictureFolder:
             except NoImagesError:
                 continue
             except InputError as error:
-                self._table_errors.append(str(error))
+                self._errors.append(str(error))
                 continue
             if rows and not any(map(path.samefile, found)) and not self._matches_by_chance(rows):
                 found[path] = rows
@@ -60,26 +61,26 @@ class PictureFolder:
     def read(self) -> Contents:
         """Return every labelled picture."""
         position = {picture: at for at, picture in enumerate(self._pictures)}
-        entries = self._entries()
-        entries.sort(key=lambda entry: (ROLES.index(str(entry.role)), position[entry.picture]))
+        examples = self._examples()
+        examples.sort(
+            key=lambda example: (ROLES.index(str(example.role)), position[example.picture])
+        )
         groups = None
         if name := self._options.group_column:
-            found = labelling.groups(list(self.tables.values()), entries, name, self._notes)
-            groups = object_array(found)
-        pictures, top = Pictures(len(entries), self._options), f"{self._folder}/"
-        pictures.add([(top + entry.picture, top + entry.picture) for entry in entries])
-        labels, roles = np.array([e.label for e in entries]), [entry.role for entry in entries]
+            groups = labelling.find_groups(list(self.tables.values()), examples, name, self._notes)
+        pictures, origin = Pictures(len(examples), self._options), str(self._folder)
+        pictures.add([(path := f"{origin}/{example.picture}", path) for example in examples])
+        labels, roles = (
+            np.array([e.label for e in examples]),
+            [example.role for example in examples],
+        )
         pieces = []
         for role in filter(roles.count, ROLES):
             rows = slice(roles.index(role), roles.index(role) + roles.count(role))
             own = None if groups is None else groups[rows]
-            pieces.append(
-                Piece(str(self._folder), role, pictures.images[rows], labels[rows], own, True)
-            )
-        notes = [note for rows in self.tables.values() for note in rows.table.notes]
-        return Contents(
-            pieces, notes + self._notes + self._skipped_notes(entries), has_columns=True
-        )
+            pieces.append(Piece(origin, role, pictures.images[rows], labels[rows], own, True))
+        notes = [note for rows in self.tables.values() for note in rows.table.notes] + self._notes
+        return Contents(pieces, notes + self._skipped_notes(examples), has_columns=True)
 
     @cached_property
     def _index(self) -> PictureIndex:
@@ -101,44 +102,32 @@ class PictureFolder:
         # A list of class numbers and their names has no value twice.
         repeats = any(len(set(map(str, own))) < len(own) for own in rows.cells.values())
         few = 2 * len(rows.pictures) < len(self._pictures)
-        return rows.by_number and few and not (repeats and (self._not_classes or self._wants_table))
+        return rows.by_number and few and not (repeats and (self._objection or self._wants_table))
 
-    def _entries(self) -> list[LabelledPicture]:
+    def _examples(self) -> list[Example]:
         options, tables = self._options, list(self.tables.values())
         if options.labels:
             tables = [] if options.labels == FOLDERS else tables[:1]
-        needed = bool(self._not_classes) or self._wants_table
-        infer = needed and not options.label_column
+        needed = bool(self._objection) or self._wants_table
+        wanted, infer = options.label_column, needed and not options.label_column
         try:
-            in_tables = labelling.from_tables(tables, options, self._notes, infer=infer)
+            in_tables = labelling.from_tables(tables, wanted, self._notes, infer=infer)
         except InputError as error:
             if needed:
                 raise
-            self._table_errors.append(str(error))
+            self._errors.append(str(error))
             in_tables = []
         if needed and not in_tables:
             raise self._no_labels_error(tables)
-        if needed and self._table_errors and not options.labels:
+        if needed and self._errors and not options.labels:
             # The unreadable table may hold a whole split.
-            raise InputError(
-                f"{self._table_errors[0]} To use just one other table, pass it as --labels."
-            )
-        if not in_tables and tables and not self._table_errors:
-            self._notes.append(
-                f"The folders are the classes. For other classes, {self._label_choices(tables)}"
-            )
-        self._notes += [f"A table is not used: {fault}" for fault in self._table_errors[:1]]
+            raise InputError(f"{self._errors[0]} To use just one other table, pass it as --labels.")
+        if not in_tables and tables and not self._errors:
+            self._notes.append(f"The folders are the classes. For others, {_choices(tables)}")
+        self._notes += [f"A table is not used: {error}" for error in self._errors[:1]]
         return labelling.combine(
-            in_tables, {} if self._not_classes else self._classes, self._wants_table
+            in_tables, {} if self._objection else self._classes, self._wants_table
         )
-
-    def _label_choices(self, tables: list[LabelTable]) -> str:
-        choices = (
-            f"{rows.table.origin} as --labels, with --label-column set to one of "
-            + (", ".join(rows.label_candidates(self._options).values())[:600] or "no columns")
-            for rows in tables[:4]
-        )
-        return f"pass {'; or '.join(choices)}."
 
     def _no_labels_error(self, tables: list[LabelTable]) -> InputError:
         """Return the error for pictures that nothing is sure to label."""
@@ -146,34 +135,41 @@ class PictureFolder:
             wanted = self._options.label_column
             cause = f"No table has labels in a column {wanted}"
             cause = cause if wanted else "It is unclear which column holds the labels"
-            return InputError(f"{cause}. To choose one, {self._label_choices(tables)}")
-        if not self._not_classes:
+            return InputError(f"{cause}. To choose one, {_choices(tables)}")
+        if not self._objection:
             cause = f"--label-column is given, but no table in {self._folder} names its pictures."
-            return InputError("\n".join([cause, *self._table_errors[:1]]))
+            return InputError("\n".join([cause, *self._errors[:1]]))
         several = len({folder.label for folder in self._classes.values()}) > 1
         cause = (
-            f"{self._folder} {self._not_classes}, and no table names its pictures. Name a folder with "
+            f"{self._folder} {self._objection}, and no table names its pictures. Name a folder with "
             "one folder of images for each class, as in cat/1.png or train/cat/1.png, or pass a "
             "table of file names and labels as --labels."
             + (" If these folders are the classes, pass --labels folders." if several else "")
         )
-        return NoImagesError("\n".join([*self._table_errors[:1], cause]))
+        return NoImagesError("\n".join([*self._errors[:1], cause]))
 
-    def _skipped_notes(self, entries: list[LabelledPicture]) -> list[str]:
+    def _skipped_notes(self, examples: list[Example]) -> list[str]:
         """Return notes on every file that was not used."""
-        used = {entry.picture for entry in entries}
+        used = {example.picture for example in examples}
         masks = [mask for mask in self._masks if mask not in used]
         used.update(masks)
         unlabelled = [picture for picture in self._pictures if picture not in used]
-        sources = {entry.table for entry in entries}
+        sources = {example.table for example in examples}
         sources.update(map(str, self.tables) if self._options.group_column else ())
-        others = [
-            path
-            for path in self._files
-            if not listing.is_picture(path) and str(self._folder / path) not in sources
-        ]
+        others = [path for path in self._files if not listing.is_picture(path)]
+        others = [path for path in others if str(self._folder / path) not in sources]
         return [
             *count_note("Skipped, as segmentation masks", masks),
-            *count_note("Skipped, for lack of a label or a role", unlabelled),
+            *count_note("Skipped, for lack of a label or a split", unlabelled),
             *count_note("Skipped, as not pictures", others),
         ]
+
+
+def _choices(tables: list[LabelTable]) -> str:
+    """Return the end of a sentence that lists the ways to take labels from the tables."""
+    choices = (
+        f"{rows.table.origin} as --labels, with --label-column set to one of "
+        + (reading.join_names(list(rows.choices.values()), 40) or "no columns")
+        for rows in tables[:4]
+    )
+    return f"pass {'; or '.join(choices)}."

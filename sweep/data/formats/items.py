@@ -75,10 +75,9 @@ class ItemTable(Table):
     def chunks(self, numbers: Sequence[int], cells: Sequence[int]) -> Iterator[Chunk]:
         start = 0
         while rows := list(islice(self._all, chunk_rows(0))):
+            pixels = [[row.get(self._fields[at]) for at in numbers] for row in rows]
             with read_errors(f"the pixels of {self.origin}", "numbers"):
-                values = np.array(
-                    [[row.get(self._fields[n]) for n in numbers] for row in rows], float
-                )
+                values = np.array(pixels, float)
             found = {at: [row.get(self._fields[at]) for row in rows] for at in cells}
             yield Chunk(values, found, range(start, start + len(rows)))
             start += len(rows)

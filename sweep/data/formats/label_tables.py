@@ -1,6 +1,6 @@
 """Tables that name pictures, and give their labels, roles or groups."""
 
-import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +18,7 @@ from sweep.data.labels import are_one_hot, object_array
 from sweep.data.reading import Array, LoadOptions, count_note, words
 
 _FILE_WORDS = {"image", "img", "file", "filename", "fname", "path", "filepath", "name", "id"}
+_UNNAMED = re.compile("$|unnamed: ")  # As pandas writes its index, and reads it back.
 # A table with this many numbered columns holds images of its own.
 _FEWEST_PIXELS = 36
 # What a cell costs while it is a Python object.
@@ -28,8 +29,9 @@ _BYTES_A_CELL = 64
 class LabelTable:
     """The rows of a table whose pictures are there.
 
-    `cells` are those rows' cells for every column but the file names, `roles` their roles where
-    the table gives them, and `positions` what `table.where` takes.
+    `cells` are those rows' cells for every column but the file names and roles, `roles` their
+    roles where the table gives them, and `positions` what `table.where` takes. `choices` are the
+    names of the columns that could hold labels.
     """
 
     table: Table
@@ -37,6 +39,7 @@ class LabelTable:
     cells: dict[int, list[Any]]
     roles: Sequence[str | None]
     positions: list[int]
+    choices: dict[int, str]
     by_number: bool
     """Whether the pictures are named by bare numbers, which can match by chance."""
 
@@ -44,19 +47,12 @@ class LabelTable:
         """Return a column as labels or groups, with None for a missing one."""
         return self.table.labels(column, self.cells[column])
 
-    def label_candidates(self, options: LoadOptions) -> dict[int, str]:
-        """Return the names of the columns that could hold labels."""
-        group = self.table.find(options.group_column) if options.group_column else None
-        names = {at: self.table.names[at] for at in self.cells if at != group}
-        return {at: n for at, n in names.items() if n and not n.startswith("Unnamed: ")}
-
-    def named_labels(self, options: LoadOptions) -> tuple[str, Array] | None:
+    def named_labels(self, wanted: str | None) -> tuple[str, Array] | None:
         """Return the name and values of the column that is known by its name to hold labels."""
-        candidates, keys = self.label_candidates(options), self.table.keys
         # Beside a file's name, y is more often a coordinate than a label.
-        usual = [name for name in LABEL_NAMES if name != "y" or "x" not in keys]
-        named = map(self.table.find, [options.label_column] if options.label_column else usual)
-        found = [at for at in named if at is not None and at in candidates]
+        usual = [name for name in LABEL_NAMES if name != "y" or "x" not in self.table.keys]
+        named = map(self.table.find, [wanted] if wanted else usual)
+        found = [at for at in named if at is not None and at in self.choices]
         if not found:
             return None
         first, *others = (self.values(at) for at in found)
@@ -68,12 +64,10 @@ class LabelTable:
             )
         return f"column {self.table.names[found[0]]}", first
 
-    def one_hot_labels(self, options: LoadOptions) -> tuple[str, Array] | None:
+    def one_hot_labels(self) -> tuple[str, Array] | None:
         """Return the labels of a table whose other columns are one for each class."""
         # ISIC's tables of test labels also weigh each image for its contest's score.
-        names = {
-            at: n for at, n in self.label_candidates(options).items() if "weight" not in words(n)
-        }
+        names = {at: n for at, n in self.choices.items() if "weight" not in words(n)}
         try:
             grid = np.array([self.values(at) for at in names], float).T
         except (ValueError, TypeError):
@@ -82,12 +76,11 @@ class LabelTable:
             return None
         return "one-hot columns", object_array(list(names.values()))[grid.argmax(axis=1)]
 
-    def only_labels(self, options: LoadOptions) -> tuple[str, Array] | None:
+    def only_labels(self) -> tuple[str, Array] | None:
         """Return the labels of a table with one other column, if its values could be classes."""
-        names = self.label_candidates(options)
-        if len(names) != 1:
+        if len(self.choices) != 1:
             return None
-        ((at, name),) = names.items()
+        ((at, name),) = self.choices.items()
         values = self.values(at)
         return (f"column {name}", values) if 1 < len(set(map(str, values))) < len(values) else None
 
@@ -98,14 +91,11 @@ def read(path: Path, index: PictureIndex, options: LoadOptions) -> LabelTable | 
     longest = max(map(len, table.numbered_columns()), default=0)
     if longest >= _FEWEST_PIXELS or picture_column(table) is not None:
         return None
-    table_folder = Path(os.path.relpath(path.parent, index.folder)).as_posix()
-    table_folder = "" if table_folder.startswith(".") else table_folder
     found, positions = _all_cells(table, options)
-    names = _file_column(table, found, index, table_folder, options)
-    if names is None:
+    if (names := _file_column(table, found, index, options)) is None:
         return None
     column, candidates = names
-    (header,) = index.candidates([table.names[column]], table_folder)
+    (header,) = index.candidates([table.names[column]], path)
     if header and header not in candidates:
         # What was taken for the header is the first row.
         found = {at: [table.names[at], *own] for at, own in found.items()}
@@ -121,12 +111,14 @@ def read(path: Path, index: PictureIndex, options: LoadOptions) -> LabelTable | 
     rows = [row for row, picture in enumerate(pictures) if picture]
     if not rows:
         return None
+    group = table.find(options.group_column) if options.group_column else None
     return LabelTable(
         table,
         [picture for picture in pictures if picture],
         {at: [own[row] for row in rows] for at, own in found.items()},
         [roles[row] for row in rows],
         [positions[row] for row in rows],
+        {at: table.names[at] for at in found if at != group and not _UNNAMED.match(table.keys[at])},
         all(name.isdigit() for name in file_names),
     )
 
@@ -151,11 +143,7 @@ def _all_cells(table: Table, options: LoadOptions) -> tuple[dict[int, list[Any]]
 
 
 def _file_column(
-    table: Table,
-    found: dict[int, list[Any]],
-    index: PictureIndex,
-    table_folder: str,
-    options: LoadOptions,
+    table: Table, found: dict[int, list[Any]], index: PictureIndex, options: LoadOptions
 ) -> tuple[int, list[Sequence[str]]] | None:
     """Return the column that names the pictures, and the candidates for each of its cells."""
     label_keys = (*LABEL_NAMES, column_key(options.label_column or "label"))
@@ -164,7 +152,7 @@ def _file_column(
         name = table.names[at]
         if not own or table.keys[at] in label_keys or not isinstance(own[0], str | int):
             continue
-        candidates = index.candidates(own, table_folder)
+        candidates = index.candidates(own, Path(table.origin))
         matched = len({cell for cell, pictures in zip(own, candidates, strict=True) if pictures})
         has_extension = is_picture(str(own[0]).strip())
         if matched and (has_extension or 2 * matched >= min(len(own), index.count)):

@@ -5,13 +5,14 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+_MACOS = "__MACOSX"
 _SUFFIXES = (
     *(".png", ".jpg", ".jpeg", ".jfif", ".bmp", ".gif", ".tif", ".tiff", ".webp"),
     *(".pbm", ".pgm", ".ppm", ".pnm"),
 )
 _MASK = r"(masks?|segmentations?|seg|superpixels|ground[-_ ]?truths?|gt|annotations?|labels?)"
 _MASK_FOLDER = re.compile(rf"(?!(.*[-_ ])?(with|without|no)[-_ ])(.*[-_ ])?{_MASK}", re.I)
-_MASK_ENDING = re.compile(rf"(?<![-_ ]with)(?<![-_ ]no)(?<!without)[-_. ]{_MASK}([-_]\d+)?$", re.I)
+_MASK_END = re.compile(rf"[-_. ](?<![-_ ]with.)(?<!without.)(?<![-_ ]no.){_MASK}([-_]\d+)?$", re.I)
 
 
 def visible(folder: Path) -> list[Path]:
@@ -48,11 +49,10 @@ def is_mask_folder(name: str) -> bool:
 
 def without_mask_ending(name: str) -> str:
     """Return `a` for the name `a_mask.png` or `a.png`."""
-    return _MASK_ENDING.sub("", stem(name))
+    return _MASK_END.sub("", stem(name))
 
 
 def _entries(folder: Path) -> list[tuple[str, bool]]:
     """Return each name and whether it is a folder, less hidden files and archivers' leftovers."""
-    with os.scandir(folder) as entries:
-        shown = (entry for entry in entries if entry.name[0] != "." and entry.name != "__MACOSX")
-        return sorted((entry.name, entry.is_dir()) for entry in shown)
+    with os.scandir(folder) as found:
+        return sorted((e.name, e.is_dir()) for e in found if e.name[0] != "." and e.name != _MACOS)

@@ -1,6 +1,7 @@
 """Which pictures the cells of a table name."""
 
 import filecmp
+import os
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import lru_cache
@@ -27,12 +28,13 @@ class PictureIndex:
                 end = end.partition("/")[2]
         self._roles = {folder_role(picture) for picture in pictures}
 
-    def candidates(self, cells: Sequence[object], table_folder: str) -> list[Sequence[str]]:
-        """Return the pictures that each cell could name, for a table in `table_folder`."""
+    def candidates(self, cells: Sequence[object], table: Path) -> list[Sequence[str]]:
+        """Return the pictures that each cell could name, looking first beside the `table`."""
         keys = {cell: _key(str(cell)) for cell in set(cells)}
         found: dict[object, Sequence[str]] = {}
-        if table_folder:
-            start = _key(table_folder + "/")
+        beside = Path(os.path.relpath(table.parent, self.folder)).as_posix()
+        if not beside.startswith("."):
+            start = _key(beside + "/")
             found = {cell: self._whole.get(start + key, ()) for cell, key in keys.items()}
         if not any(found.values()):
             found = {cell: self._ending_in(key) for cell, key in keys.items()}

@@ -59,12 +59,10 @@ class Pictures:
 
         # The first picture comes alone, so that data too large for memory is refused at once.
         yield from (decode(*picture, self._options) for picture in pictures[:1])
-        pool = ThreadPoolExecutor(min(_MOST_THREADS, os.cpu_count() or 1))
-        try:
+        with ThreadPoolExecutor(min(_MOST_THREADS, os.cpu_count() or 1)) as pool:
+            # Leaving this loop early cancels the tasks that have not started.
             for images in pool.map(run, range(1, len(pictures), _PICTURES_A_TASK)):
                 yield from images
-        finally:
-            pool.shutdown(cancel_futures=True)
 
     def _make_room(self, origin: str, image: Array) -> None:
         old, shape, dtype = self.images, image.shape, image.dtype

@@ -14,9 +14,9 @@ _COLOUR_BANDS = {PHOTOMETRIC.MINISBLACK: 1, PHOTOMETRIC.MINISWHITE: 1, PHOTOMETR
 
 
 def read(origin: str, file: IO[bytes], options: LoadOptions) -> tuple[Array, int, bool] | None:
-    """Return the (H, W, bands) values, their orientation, and whether the last band is alpha.
+    """Return (H, W, bands) values, their orientation, and whether the last band is alpha.
 
-    Returns None for what is left to Pillow: palettes, inks, depths below 8 bits and 8-bit transparency.
+    Returns None to leave palettes, inks, depths below 8 bits and 8-bit alpha to Pillow.
     """
     file.seek(0)
     with read_errors(origin, "a TIFF image"), tifffile.TiffFile(file) as tiff:

@@ -63,6 +63,56 @@ def test_usps_has_an_image_and_a_signed_one_hot_label_in_each_column(tmp_path, s
     assert "column by column" in data.describe()
 
 
+def test_a_matlab_file_that_crashes_scipy_is_refused(tmp_path, sample):
+    savemat(tmp_path / "a.mat", {"x": sample[0], "y": sample[1]})
+    content = bytearray((tmp_path / "a.mat").read_bytes())
+    # The tag before the pixels gives their type, which SciPy looks up without a range check.
+    content[content.index(sample[0].tobytes("F")) - 7] = 0xF0
+    (tmp_path / "a.mat").write_bytes(content)
+    with pytest.raises(InputError, match=r"Cannot read .*a\.mat as a MATLAB file"):
+        load(tmp_path)
+
+
+def test_an_opened_archive_of_objects_is_refused(tmp_path, sample):
+    np.savez(tmp_path / "a.npz", x=sample[0], y=sample[1].astype(object))
+    with np.load(tmp_path / "a.npz") as archive, pytest.raises(InputError, match="Object arrays"):
+        load(archive)
+
+
+def test_a_tensor_that_is_no_array_is_refused(sample):
+    class OnGpu:
+        def __array__(self, *args, **keywords):
+            raise TypeError("Use Tensor.cpu() first.")
+
+    with pytest.raises(InputError, match=r"Cannot use x .*Tensor\.cpu"):
+        load((OnGpu(), sample[1]))
+
+
+@pytest.mark.parametrize(
+    ("used", "other", "note"),
+    [
+        (["train.parquet"], "test.csv", "Files not used: test.csv."),
+        (["train.npz"], "test.mat", "Files not used: test.mat."),
+        (["train.npz"], "test/data.npz", "Folders not used: test."),
+        (["train/a.npz", "test/a.npz"], "extra/a.npz", "Folders not used: extra."),
+    ],
+)
+def test_data_that_is_left_out_is_named(tmp_path, sample, used, other, note):
+    arrays, frame = {"x": sample[0], "y": sample[1]}, pixel_frame(*sample)
+    writers = {
+        ".npz": lambda path: np.savez(path, **arrays),
+        ".mat": lambda path: savemat(path, arrays),
+        ".csv": frame.to_csv,
+        ".parquet": frame.to_parquet,
+    }
+    for path in (tmp_path / name for name in [*used, other]):
+        path.parent.mkdir(exist_ok=True)
+        writers[path.suffix](path)
+    data = load(tmp_path)
+    assert len(data.images) == 60 * len(used)
+    assert note in data.notes
+
+
 def test_a_matlab_struct_is_named(tmp_path, sample):
     savemat(tmp_path / "a.mat", {"data": {"x": sample[0]}, "labels": sample[1]})
     with pytest.raises(InputError, match="MATLAB struct"):

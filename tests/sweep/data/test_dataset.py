@@ -197,3 +197,9 @@ def test_describe_says_what_was_read(sample):
         "arrays: 60 images of 6x6; values 0 to 255 on a scale of 0 to 255; "
         "3 classes (0, 1, 2); given splits: 45 train, 15 test"
     )
+
+
+@pytest.mark.parametrize("keywords", [{"resize": 28}, {"resize": "28x28"}, {"range": 16}])
+def test_a_size_or_range_has_to_be_a_pair(sample, keywords):
+    with pytest.raises(InputError, match=r"takes a .*, not"):
+        load(sample, **keywords)

@@ -5,12 +5,13 @@ import zlib
 
 import imagecodecs
 import numpy as np
+import pandas as pd
 import pytest
 from PIL import Image, PngImagePlugin
 
 from filters.errors import InputError
 from sweep.data import load
-from sweep.data.formats import fast_decoding
+from sweep.data.formats import decoding
 
 RAMP = np.arange(0, 240, 10, dtype=np.uint8).reshape(4, 6)
 
@@ -156,7 +157,7 @@ def test_16_bit_colour_keeps_its_depth(tmp_path, suffix, encode):
 
 
 @pytest.mark.parametrize("seed", range(24))
-def test_the_quick_route_gives_pillows_values(tmp_path, seed):
+def test_the_quick_route_gives_pillows_values(tmp_path, seed, monkeypatch):
     rng = np.random.default_rng(seed)
     shape = (*rng.integers(5, 40, 2), *[3][: seed % 3])
     name = "1.jpg" if seed % 4 else "1.png"
@@ -164,10 +165,11 @@ def test_the_quick_route_gives_pillows_values(tmp_path, seed):
     text.add(b"gAMA", struct.pack(">I", 20000))
     options = {"subsampling": int(rng.integers(3)), "progressive": seed > 11, "pnginfo": text}
     save(tmp_path, name, rng.integers(0, 256, shape, dtype=np.uint8), **options)
-    data = (tmp_path / name).read_bytes()
-    assert fast_decoding.declared_shape(data[: fast_decoding.HEADER_BYTES]) == shape[:2]
     with Image.open(tmp_path / name) as picture:
-        assert np.array_equal(fast_decoding.decode(data), picture)
+        expected = np.atleast_3d(picture)
+    monkeypatch.delattr(decoding.Image, "open")
+    frame = pd.DataFrame({"file": [tmp_path / name] * 2, "label": [0, 1]})
+    assert np.array_equal(load(frame, range=(0, 255)).images[0], expected)
 
 
 def test_a_transparent_colour_is_white(tmp_path):
@@ -186,6 +188,34 @@ def test_threads_keep_the_order_and_resize_as_arrays_do(tmp_path, draw):
     x = draw(f"{at // 70}/{at:03}.png" for at in range(140))
     expected = load((x, np.arange(140) // 70), resize=(4, 5))
     assert np.array_equal(load(tmp_path, resize=(4, 5)).images, expected.images)
+
+
+@pytest.mark.parametrize(
+    "layout", ["{name}/{role}/{at}.png", "pets/{name}/images/{name}_{role}/{at}.png"]
+)
+def test_split_folders_may_lie_inside_the_classes(tmp_path, draw, layout):
+    labels, arrays = ["cat"] * 3 + ["dog"] * 3, {}
+    for role in ("train", "val", "test"):
+        names = (layout.format(name=name, role=role, at=at) for at, name in enumerate(labels))
+        arrays |= {f"x_{role}": draw(names), f"y_{role}": labels}
+    assert load(tmp_path).digest == load(arrays).digest
+
+
+@pytest.mark.parametrize(
+    ("folder", "given"),
+    [("test", "2 train, 1 test"), ("blood_test", "no given"), ("train", "no g")],
+)
+def test_one_inner_folder_is_a_split_only_by_its_whole_name(tmp_path, draw, folder, given):
+    draw(["a/1.png", f"a/{folder}/2.png", "b/3.png"])
+    data = load(tmp_path)
+    assert given in data.describe() and len(data.images) == 3
+
+
+def test_a_file_that_is_no_picture_is_named_plainly(tmp_path, draw):
+    draw(["a/1.png", "b/1.png"])
+    (tmp_path / "b/2.png").write_text("<html>Not found</html>")
+    with pytest.raises(InputError, match=r"2\.png as an image: cannot identify image file\. "):
+        load(tmp_path)
 
 
 def test_unlabelled_test_pictures_are_skipped(tmp_path):

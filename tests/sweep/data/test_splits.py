@@ -168,3 +168,16 @@ def test_classes_missing_from_a_side_or_misspelt_are_named():
         one(load((whole, cats)), classes=("dog", "ship"))
     with pytest.raises(InputError, match="'dog' has no training images"):
         one(load((cats, whole)))
+
+
+@pytest.mark.parametrize(
+    ("fields", "message"),
+    [
+        ({"classes": "12"}, "a tuple of names or 'pairs', not '12'"),
+        ({"per_class": 80}, "--per-class cannot be 80"),
+        ({"train_size": 50.5}, "expected a number of images"),
+    ],
+)
+def test_a_field_of_the_wrong_type_is_refused(fields, message):
+    with pytest.raises(InputError, match=message):
+        Protocol(**fields)
