@@ -106,7 +106,7 @@ def _hdf5(key: str, path: Path, dataset: Any) -> LazyArray:
         # MATLAB writes its axes in reverse order.
         return values.T if "MATLAB_class" in dataset.attrs else values
 
-    # The groups above an array can name its role, as in mnist/train/data, or else its content,
+    # The groups above an array can name its role, as in mnist/train/data, or else its kind,
     # as in images/train.
     groups, _, last = key.rpartition("/")
     return LazyArray(

@@ -6,7 +6,6 @@ from pathlib import Path
 import numpy as np
 
 from filters.errors import InputError
-from sweep.data import reading
 from sweep.data.formats import label_tables, labelling, listing, table_files
 from sweep.data.formats.class_folders import classify, why_not_classes
 from sweep.data.formats.label_tables import LabelTable
@@ -122,12 +121,13 @@ class PictureFolder:
         if needed and self._errors and not options.labels:
             # The unreadable table may hold a whole split.
             raise InputError(f"{self._errors[0]} To use just one other table, pass it as --labels.")
-        if not in_tables and tables and not self._errors:
-            self._notes.append(f"The folders are the classes. For others, {_choices(tables)}")
+        if not (in_tables or self._errors) and (others := [t for t in tables if t.choices]):
+            self._notes.append(f"The folders are the classes. For others, {_choices(others)}")
         self._notes += [f"A table is not used: {error}" for error in self._errors[:1]]
-        return labelling.combine(
-            in_tables, {} if self._objection else self._classes, self._wants_table
-        )
+        classes = {} if self._objection else self._classes
+        if not in_tables:
+            classes = labelling.with_table_roles(classes, tables)
+        return labelling.combine(in_tables, classes, self._wants_table)
 
     def _no_labels_error(self, tables: list[LabelTable]) -> InputError:
         """Return the error for pictures that nothing is sure to label."""
@@ -141,8 +141,8 @@ class PictureFolder:
             return InputError("\n".join([cause, *self._errors[:1]]))
         several = len({folder.label for folder in self._classes.values()}) > 1
         cause = (
-            f"{self._folder} {self._objection}, and no table names its pictures. Name a folder with "
-            "one folder of images for each class, as in cat/1.png or train/cat/1.png, or pass a "
+            f"{self._folder} {self._objection}, and no table names its pictures. Pass a folder "
+            "with one folder of images for each class, as in cat/1.png or train/cat/1.png, or a "
             "table of file names and labels as --labels."
             + (" If these folders are the classes, pass --labels folders." if several else "")
         )
@@ -155,7 +155,8 @@ class PictureFolder:
         used.update(masks)
         unlabelled = [picture for picture in self._pictures if picture not in used]
         sources = {example.table for example in examples}
-        sources.update(map(str, self.tables) if self._options.group_column else ())
+        if self._options.group_column or sources == {""}:  # Tables then give groups or roles.
+            sources.update(map(str, self.tables))
         others = [path for path in self._files if not listing.is_picture(path)]
         others = [path for path in others if str(self._folder / path) not in sources]
         return [
@@ -169,7 +170,7 @@ def _choices(tables: list[LabelTable]) -> str:
     """Return the end of a sentence that lists the ways to take labels from the tables."""
     choices = (
         f"{rows.table.origin} as --labels, with --label-column set to one of "
-        + (reading.join_names(list(rows.choices.values()), 40) or "no columns")
+        + (", ".join(rows.choices.values())[:600] or "no columns")
         for rows in tables[:4]
     )
     return f"pass {'; or '.join(choices)}."

@@ -50,9 +50,9 @@ def image_columns(table: Table, options: LoadOptions, *, paths: bool = False) ->
             return ImageColumns(table, whole=files[0], has_pictures=True)
     found = ", ".join(f"{table.names[at]}, ..." for at, *_ in series) or join_names(table.names)
     raise InputError(
-        f"{table.origin} needs one run of numbered pixel columns, such as pixel0, pixel1, ..., "
-        f"or a column of images named image or pixels, but has {found}. If it labels pictures, "
-        "pass their folder as the data and this table as --labels."
+        f"{table.origin} needs one series of numbered pixel columns, such as pixel0, pixel1, ..., "
+        f"or a column of images named image or pixels, but has {found or 'none'}. If it "
+        "labels pictures, pass their folder as the data and this table as --labels."
     )
 
 

@@ -8,7 +8,7 @@ from sweep.data.formats.class_folders import ClassFolder
 from sweep.data.formats.label_tables import LabelTable, same_partition
 from sweep.data.formats.matching import folder_role
 from sweep.data.labels import name_of, object_array
-from sweep.data.reading import Array, count_note, join_names
+from sweep.data.reading import ROLES, Array, count_note, join_names
 
 
 class Example(NamedTuple):
@@ -49,6 +49,17 @@ def from_tables(
     _check_one_label_each(examples)
     notes += [f"Labels: {join_names([*dict.fromkeys(sources)])}."] if examples else []
     return examples
+
+
+def with_table_roles(
+    folders: dict[str, ClassFolder], tables: Sequence[LabelTable]
+) -> dict[str, ClassFolder]:
+    """Return the class folders, with the roles from tables that list pictures without labels."""
+    listed = {pair for rows in tables for pair in zip(rows.pictures, rows.roles, strict=True)}
+    # A picture that is listed twice gets the later role, and so is not trained on.
+    roles = {picture: role for role in ROLES for picture, own in listed if own == role}
+    unset = (p for p in roles if p in folders and not folders[p].role)
+    return folders | {p: folders[p]._replace(role=roles[p]) for p in unset}
 
 
 def combine(

@@ -6,18 +6,11 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from filters.errors import InputError
 from sweep.data.formats import arrays
-from sweep.data.reading import (
-    ROLES,
-    Array,
-    Contents,
-    LoadOptions,
-    read_errors,
-    role_of,
-    unused_note,
-)
+from sweep.data.reading import ROLES, Contents, LoadOptions, read_errors, role_of, unused_note
 
 
 def read(source: Any, options: LoadOptions) -> Contents:
@@ -65,6 +58,10 @@ def _is_x_and_y(value: Any) -> bool:
     return _is_pair(value) and not is_item(value[0])
 
 
+def _needs_decoding(image: Any) -> bool:
+    return hasattr(image, "getbands") and image.mode not in ("L", "RGB")
+
+
 def _is_frame(value: object) -> bool:
     return "pandas" in sys.modules and isinstance(value, sys.modules["pandas"].DataFrame)
 
@@ -110,12 +107,19 @@ def _read_sets(sets: Mapping[str, Any], options: LoadOptions) -> Contents:
 
 
 def _read_arrays(named: Mapping[str, Any], options: LoadOptions) -> Contents:
-    return arrays.read([_lazy(key, value) for key, value in named.items()], "the data", options)
+    return arrays.read([_lazy(*item, options) for item in named.items()], "the data", options)
 
 
-def _lazy(key: str, value: Any) -> arrays.LazyArray:
+def _lazy(key: str, value: Any, options: LoadOptions) -> arrays.LazyArray:
     @cache
-    def fetch() -> Array:
+    def fetch() -> NDArray[Any]:
+        # As an array, a Pillow image with a palette would give its indexes and not its colours.
+        if isinstance(value, list | tuple) and any(map(_needs_decoding, value)):
+            from sweep.data.formats.pictures import Pictures
+
+            pictures = Pictures(len(value), options)
+            pictures.add([(f"image {at} of {key}", image) for at, image in enumerate(value)])
+            return pictures.images
         try:
             return np.asarray(value)
         except ValueError as error:

@@ -11,13 +11,14 @@ import numpy as np
 from PIL import Image
 
 from filters.errors import InputError
+from sweep.data import reading
 from sweep.data.formats.decoding import Picture
 from sweep.data.formats.idx import undo_emnist_transpose
 from sweep.data.formats.image_columns import ImageColumns
 from sweep.data.formats.pictures import Pictures
 from sweep.data.formats.table import Chunk, role_in_cell
 from sweep.data.labels import object_array
-from sweep.data.reading import Array, Contents, LoadOptions, Piece, join_names, unused_note
+from sweep.data.reading import Array, Contents, LoadOptions, Piece, read_errors, unused_note
 
 # A label costs about this much while it is a Python object.
 _BYTES_A_ROW = 32
@@ -125,7 +126,7 @@ class _RowReader:
         used = {*columns.pixels, columns.whole, label, group, split}
         others = [name for at, name in enumerate(table.names) if at not in used and name.strip()]
         if label is None:
-            choice = f"Choose one with --label-column: {join_names(others, 12)}."
+            choice = f"Choose one with --label-column: {reading.join_names(others, 12)}."
             raise InputError(
                 f"{table.origin} has no label column with a usual name, such as label or class. "
                 + (choice if others else "Add one.")
@@ -167,7 +168,7 @@ def _cell_picture(cell: object, where: str) -> tuple[str, Picture]:
 
 def _cell_array(cell: Any, where: str) -> Array:
     """Return the numbers in a cell, which may be written out as text."""
-    try:
+    with read_errors(f"the image in {where[0].lower()}{where[1:]}", "an array of numbers"):
         if not isinstance(cell, str):
             values = np.asarray(cell)
         elif numbers := re.sub(r"[\[\],\s]+", " ", cell).strip():
@@ -176,10 +177,6 @@ def _cell_array(cell: Any, where: str) -> Array:
             raise ValueError("it is empty")
         if values.dtype.kind not in "biuf" or not values.ndim:
             raise ValueError(f"it is {cell!r}")
-    except (ValueError, TypeError, RuntimeError) as error:
-        raise InputError(
-            f"{where} has an image that is not an array of numbers: {str(error).rstrip('.')[:200]}."
-        ) from error
     # A copy, since an iterator may hand out the same buffer again.
     return np.array(_compact(values))
 

@@ -1,4 +1,4 @@
-"""What every kind of table offers: CSV, Parquet, a DataFrame, or items from Python."""
+"""The base class for tables, and how their columns are found: labels, roles and pixels."""
 
 import re
 from abc import ABC, abstractmethod

@@ -79,6 +79,14 @@ def test_an_opened_archive_of_objects_is_refused(tmp_path, sample):
         load(archive)
 
 
+def test_a_list_of_pillow_images_gives_colours_not_palette_indexes(sample, noise):
+    x, y = sample
+    palette, pictures = noise(256, 3), [Image.fromarray(image) for image in x]
+    for picture in pictures:
+        picture.putpalette(palette.tobytes())
+    assert np.array_equal(load((pictures, y)).images, palette[x])
+
+
 def test_a_tensor_that_is_no_array_is_refused(sample):
     class OnGpu:
         def __array__(self, *args, **keywords):

@@ -199,6 +199,19 @@ def test_tables_that_disagree_need_a_choice_which_a_spec_can_make(tmp_path, lesi
     assert data.digest == load((lesions, DX[::-1])).digest
 
 
+@pytest.mark.parametrize("by_column", [True, False])
+def test_a_table_without_labels_gives_class_folders_their_splits(tmp_path, draw, by_column):
+    x = draw(f"{dx}/{name}.png" for name, dx in zip(IDS, DX, strict=True))
+    if by_column:
+        write(tmp_path / "index.csv", image=IDS, split=["train"] * 9 + ["test"] * 3)
+    else:
+        write(tmp_path / "train.csv", image=IDS[:9], width=6)
+        write(tmp_path / "test.csv", image=IDS[9:], width=6)
+    data = load(tmp_path)
+    assert data.digest == load(((x[:9], DX[:9]), (x[9:], DX[9:]))).digest
+    assert "Skipped" not in data.describe()
+
+
 def test_class_folders_keep_their_names_unless_a_table_disagrees(tmp_path, draw):
     x = draw(f"{dx}/{name}.png" for name, dx in zip(IDS, DX, strict=True))
     by_folder = load((x, DX)).digest
