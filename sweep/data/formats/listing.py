@@ -5,28 +5,30 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from sweep.data.reading import is_visible
-
+_MACOS = "__MACOSX"
 _SUFFIXES = (
     *(".png", ".jpg", ".jpeg", ".jfif", ".bmp", ".gif", ".tif", ".tiff", ".webp"),
     *(".pbm", ".pgm", ".ppm", ".pnm"),
 )
 _MASK = r"(masks?|segmentations?|seg|superpixels|ground[-_ ]?truths?|gt|annotations?|labels?)"
 _MASK_FOLDER = re.compile(rf"(?!(.*[-_ ])?(with|without|no)[-_ ])(.*[-_ ])?{_MASK}", re.I)
-_MASK_ENDING = re.compile(rf"(?<![-_ ]with)(?<![-_ ]no)(?<!without)[-_. ]{_MASK}([-_]\d+)?$", re.I)
+_MASK_END = re.compile(rf"[-_. ](?<![-_ ]with.)(?<!without.)(?<![-_ ]no.){_MASK}([-_]\d+)?$", re.I)
 
 
-def files(folder: Path | str, above: tuple[str, ...] = ()) -> Iterator[str]:
+def visible(folder: Path) -> list[Path]:
+    """Return the visible entries of a folder, in name order."""
+    return [folder / name for name, _ in _entries(folder)]
+
+
+def files(folder: Path, above: tuple[str, ...] = ()) -> Iterator[str]:
     """Yield every visible file below a folder in name order, as a relative path with slashes."""
     real = os.path.join(os.path.realpath(folder), "")  # noqa: PTH118 - adds the closing slash
     if any(passed.startswith(real) for passed in above):  # A link that leads back up.
         return
-    with os.scandir(folder) as entries:
-        found = sorted((entry.name, entry.path, entry.is_dir()) for entry in entries)
-    for name, path, is_folder in found:
-        if is_visible(name) and is_folder:
-            yield from (f"{name}/{inner}" for inner in files(path, (*above, real)))
-        elif is_visible(name):
+    for name, is_folder in _entries(folder):
+        if is_folder:
+            yield from (f"{name}/{inner}" for inner in files(folder / name, (*above, real)))
+        else:
             yield name
 
 
@@ -47,4 +49,10 @@ def is_mask_folder(name: str) -> bool:
 
 def without_mask_ending(name: str) -> str:
     """Return `a` for the name `a_mask.png` or `a.png`."""
-    return _MASK_ENDING.sub("", stem(name))
+    return _MASK_END.sub("", stem(name))
+
+
+def _entries(folder: Path) -> list[tuple[str, bool]]:
+    """Return each name and whether it is a folder, less hidden files and archivers' leftovers."""
+    with os.scandir(folder) as found:
+        return sorted((e.name, e.is_dir()) for e in found if e.name[0] != "." and e.name != _MACOS)

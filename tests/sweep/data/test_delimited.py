@@ -60,10 +60,10 @@ def test_common_forms_give_the_clean_result(tmp_path, text):
         (CLEAN.replace("label", "what"), "no label column.*--label-column: what"),
         (CLEAN.replace("pixel3", "pixel4"), "skip or repeat"),
         (CLEAN + CLEAN, "Line 4 .* 'pixel0'"),
-        ("label,r0,g0,r1,g1,r2,g2,r3,g3\n", "one run of numbered pixel columns"),
+        ("label,r0,g0,r1,g1,r2,g2,r3,g3\n", "one series of numbered pixel columns"),
         ("label,p0,p1,p2,p3,p4\n", "5 pixel values a row"),
         ("7,0,10,20,1\n3,0,50,255,0", "first or the last column"),
-        ("label,pixels\n7,0 10 20 0\n3,0 50 x 0", "Line 3 .* not an array of numbers"),
+        ("label,pixels\n7,0 10 20 0\n3,0 50 x 0", "line 3 .* as an array of numbers"),
         ("label,pixels\n7,0 10 20 0\n3,0 50 0", "3 pixel values a row"),
         ('label,p0,p1,p2,p3,note\n7,0,9,9,0,"a\n3,0,255,0,0,b', "line 2 opens a quote"),
         (CLEAN.encode("utf-16"), "UTF-8"),
@@ -78,7 +78,7 @@ def test_faults_are_named(tmp_path, text, message):
 
 @pytest.mark.parametrize("seed", range(40))
 def test_any_table_that_pandas_writes_is_read_back(tmp_path, seed, monkeypatch):
-    monkeypatch.setattr(delimited, "block_rows", lambda columns: 5)
+    monkeypatch.setattr(delimited, "chunk_rows", lambda columns: 5)
     rng = np.random.default_rng(seed)
     x = rng.integers(0, 256, (23, 3, 3), dtype=np.uint8)
     y = rng.choice(["a,b", 'say "c"', "d;e", "003", "\u00e9"], 23)
@@ -115,7 +115,7 @@ def test_a_long_cell_holds_a_large_image(tmp_path, noise):
 def test_any_column_can_be_the_label(tmp_path):
     (tmp_path / "a.csv").write_text("label,p0,p1,p2,p3,kind\n7,0,9,9,0,a\n7,0,255,0,0,b")
     assert load(tmp_path, label_column="Kind").class_names == ("a", "b")
-    with pytest.raises(InputError, match="Did you mean kind"):
+    with pytest.raises(InputError, match="Did you mean 'kind'"):
         load(tmp_path, label_column="kinds")
 
 

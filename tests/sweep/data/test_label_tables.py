@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 
 from filters.errors import InputError
+from sweep.commands.preparing import load_data
 from sweep.data import load
 from sweep.options import Options
-from sweep.planning.settings import load_data
 
 IDS = [f"ISIC_{at:07}" for at in range(12)]
 DX = ["nv", "mel", "bkl"] * 4
@@ -199,6 +199,19 @@ def test_tables_that_disagree_need_a_choice_which_a_spec_can_make(tmp_path, lesi
     assert data.digest == load((lesions, DX[::-1])).digest
 
 
+@pytest.mark.parametrize("by_column", [True, False])
+def test_a_table_without_labels_gives_class_folders_their_splits(tmp_path, draw, by_column):
+    x = draw(f"{dx}/{name}.png" for name, dx in zip(IDS, DX, strict=True))
+    if by_column:
+        write(tmp_path / "index.csv", image=IDS, split=["train"] * 9 + ["test"] * 3)
+    else:
+        write(tmp_path / "train.csv", image=IDS[:9], width=6)
+        write(tmp_path / "test.csv", image=IDS[9:], width=6)
+    data = load(tmp_path)
+    assert data.digest == load(((x[:9], DX[:9]), (x[9:], DX[9:]))).digest
+    assert "Skipped" not in data.describe()
+
+
 def test_class_folders_keep_their_names_unless_a_table_disagrees(tmp_path, draw):
     x = draw(f"{dx}/{name}.png" for name, dx in zip(IDS, DX, strict=True))
     by_folder = load((x, DX)).digest
@@ -206,7 +219,7 @@ def test_class_folders_keep_their_names_unless_a_table_disagrees(tmp_path, draw)
         write(tmp_path / "index.csv", image=IDS, **columns)
         assert load(tmp_path).digest == by_folder
     write(tmp_path / "index.csv", image=IDS, label=[0, 1] * 6)
-    with pytest.raises(InputError, match=r"--labels .*index\.csv or --labels folders"):
+    with pytest.raises(InputError, match=r"index\.csv.*as --labels, or --labels folders"):
         load(tmp_path)
     assert load(tmp_path, labels="folders").digest == by_folder
     assert load(tmp_path, labels=tmp_path / "index.csv").digest == load((x, [0, 1] * 6)).digest
