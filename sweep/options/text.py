@@ -14,10 +14,11 @@ FROM_PYTHON = " from Python>"
 
 def plain(name: str, value: Any) -> Any:
     """Return the value of the option `name` in a form that JSON and a flag can hold."""
+    if name == "data":
+        arrays = f"<arrays{FROM_PYTHON}"
+        return [os.fspath(v) if isinstance(v, str | os.PathLike) else arrays for v in value]
     if isinstance(value, list):
         return [plain(name, item) for item in value]
-    if name == "data" and not isinstance(value, str | os.PathLike):
-        return f"<arrays{FROM_PYTHON}"
     if isinstance(value, tuple):
         return {"shard": "/", "per_class": ",", "range": ","}.get(name, "x").join(map(str, value))
     if isinstance(value, str | int | float):
