@@ -10,23 +10,22 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from filters.errors import InputError
-from sweep.analysis import why
-from sweep.analysis.standings import standings
-from sweep.analysis.stored import load
-from sweep.report import canvas, plots, series
-from sweep.report.sections import extremes
+from sweep.analysis.predictors import regress
+from sweep.analysis.ranking import rank_settings
+from sweep.analysis.results import Results
+from sweep.analysis.series import scores_by_operation
+from sweep.report import canvas, plots
 
 IMAGES = Path(__file__).resolve().parents[1] / "docs" / "images"
 
 
 def draw(folder: Path, out: Path) -> None:
-    stored = load([folder])
-    ranked = standings(stored)
-    if len(ranked) != 1:
-        raise InputError(f"{folder} holds {len(ranked)} settings. Give a folder with one.")
-    (standing,) = ranked
-    grid, analysis = series.operation_grid(standing), why.explain(stored.folders, standing)
-    if grid is None or analysis is None or analysis.effects is None:
+    rankings = rank_settings(Results(folder))
+    if len(rankings) != 1:
+        raise InputError(f"{folder} holds {len(rankings)} settings. Give a folder with one.")
+    (ranking,) = rankings
+    grid, fits = scores_by_operation(ranking), regress(ranking)
+    if grid is None or fits is None or fits.effects is None:
         raise InputError(
             f"{folder} is not a sweep of all pairs of operations. Run the default one."
         )
@@ -34,10 +33,10 @@ def draw(folder: Path, out: Path) -> None:
         figure = Figure((11.5, 5))
         halves = figure.add_gridspec(1, 2, width_ratios=[1.05, 1], wspace=0.03)
         left, right = figure.add_subfigure(halves[0]), figure.add_subfigure(halves[1])
-        plots.heat_map(left, grid, standing)
-        left.suptitle(f"{grid.count().sum()} circuits, {len(standing.filters)} distinct filters")
-        plots.effects(right, extremes(analysis.effects.table), standing.metric)
-        right.suptitle(f"Channels predict {analysis.explained['channels']:.0%} of the variance")
+        plots.heat_map(left, grid, ranking)
+        left.suptitle(f"{grid.count().sum()} circuits, {len(ranking.filters)} distinct filters")
+        plots.effects(right, plots.extremes(fits.effects.table), ranking)
+        right.suptitle(f"Channels predict {fits.r_squared['channels']:.0%} of the variance")
         out.parent.mkdir(parents=True, exist_ok=True)
         figure.savefig(out, dpi=130)
 

@@ -1,7 +1,7 @@
 """Results folders of imaginary classifiers, whose true accuracies are known.
 
 As with real ones, most mistakes fall on images that are hard for every classifier. The rest are
-the filter's own, or change with the seed, and each training is a little lucky or unlucky overall.
+the filter's own, or change with the seed, which also shifts a training's whole accuracy.
 """
 
 from dataclasses import dataclass, field
@@ -16,6 +16,7 @@ from scipy.special import ndtri
 from sweep.spec.ids import digest
 from sweep.storage import schema
 from sweep.storage.folder import Folder
+from sweep.storage.predictions import encode
 
 # With these, two 95% classifiers disagree on about 3% of images, and two seeds of one on about 1%.
 SHARED, OWN, RANDOM = 0.85, 0.135, 0.015
@@ -53,16 +54,16 @@ def controls(accuracy=0.92):
     return [Line([name], accuracy, {"kind": "control"}) for name in ("raw", "identity")]
 
 
-def outcomes(rng, accuracies, seeds, images, luck):
-    """(lines, seeds, images): which images each training gets right. `luck` is an accuracy's SD."""
+def outcomes(rng, accuracies, seeds, images, seed_sd):
+    """(lines, seeds, images): which images each training gets right."""
     accuracies = np.asarray(accuracies)[:, None]
-    lucky = accuracies + luck * rng.standard_normal((len(accuracies), seeds))
+    shifted = accuracies + seed_sd * rng.standard_normal((len(accuracies), seeds))
     hardness = (
         SHARED**0.5 * rng.standard_normal(images, np.float32)
         + OWN**0.5 * rng.standard_normal((len(accuracies), 1, images), np.float32)
         + RANDOM**0.5 * rng.standard_normal((len(accuracies), seeds, images), np.float32)
     )
-    return hardness < ndtri(lucky.clip(0, 1))[..., None]
+    return hardness < ndtri(shifted.clip(0, 1))[..., None]
 
 
 def scores(labels, predictions):
@@ -77,12 +78,24 @@ def scores(labels, predictions):
     ) | {"loss": 1 - accuracy}
 
 
-def append(parts, rows):
-    parts.append(pa.Table.from_pylist(rows, parts.schema))
+def append(table, rows):
+    table.append(pa.Table.from_pylist(rows, table.schema))
 
 
-def sweep(
-    path: Path,
+def sweep(path: Path, lines, **options):
+    """Add one setting to the folder at `path`, and return the path. See `setting_rows`."""
+    return store(path, [setting_rows(lines, **options)])
+
+
+def store(path: Path, settings):
+    """Add the output of several calls of `setting_rows` to a folder, and return its path."""
+    folder = Folder.create(path)
+    for table in settings[0]:
+        append(getattr(folder, table), [row for rows in settings for row in rows[table]])
+    return path
+
+
+def setting_rows(
     lines,
     *,
     dataset="digits",
@@ -93,18 +106,18 @@ def sweep(
     class_names=("0", "1", "2", "3"),
     subsets=("",),
     per_class=None,
-    luck=0.001,
+    seed_sd=0.001,
     metric="accuracy",
     random=0,
     test_random=0,
     **columns,
 ):
-    """Add one setting to the folder at `path`.
+    """Return the rows of one setting, by table.
 
     `val` and `test` count the images of all classes. `per_class` draws that many of each class
-    afresh for each seed. `test_random` changes the test outcomes alone.
+    afresh for each seed. `seed_sd` is the standard deviation of a training's true accuracy.
+    `test_random` changes the test outcomes alone.
     """
-    folder = Folder.create(path)
     setting = setting or dataset
     shared = SETTINGS | {"dataset": dataset, "data_id": dataset, "setting_id": setting}
     shared |= {"kind": "quantum", "train_size": 5000, "val_size": val, "test_size": test}
@@ -114,8 +127,8 @@ def sweep(
         "test": np.random.default_rng([random, 1, test_random]),
     }
     right = {
-        part: outcomes(rngs[part], [line.accuracy for line in lines], seeds, size, luck)
-        for part, size in {"val": val, "test": test}.items()
+        role: outcomes(rngs[role], [line.accuracy for line in lines], seeds, size, seed_sd)
+        for role, size in {"val": val, "test": test}.items()
         if size
     }
     results, trainings, splits = [], [], []
@@ -123,18 +136,18 @@ def sweep(
         classes = [*map(int, subset.split(","))] if subset else [*range(len(class_names))]
         split = {"split_id": f"{setting}/{subset}/{seed if per_class else ''}", "classes": classes}
         split |= {"val_images": [], "val_labels": []}
-        for part in right:
-            pools = [np.arange(c, right[part].shape[2], len(class_names)) for c in classes]
+        for role in right:
+            pools = [np.arange(c, right[role].shape[2], len(class_names)) for c in classes]
             if per_class:
-                pools = [rngs[part].choice(pool, per_class, replace=False) for pool in pools]
-            split[f"{part}_images"] = np.concatenate(pools)
-            split[f"{part}_labels"] = np.repeat(range(len(classes)), [*map(len, pools)])
+                pools = [rngs[role].choice(pool, per_class, replace=False) for pool in pools]
+            split[f"{role}_images"] = np.concatenate(pools)
+            split[f"{role}_labels"] = np.repeat(range(len(classes)), [*map(len, pools)])
         if per_class or not seed:
             splits.append(split)
         for index, line in enumerate(lines):
             if seed >= (line.seeds or seeds):
                 continue
-            correct = {part: right[part][index, seed, split[f"{part}_images"]] for part in right}
+            correct = {role: right[role][index, seed, split[f"{role}_images"]] for role in right}
             training, row = _train(split, correct)
             ids = {"training_id": f"{setting}/{subset}/{line.names[0]}/{seed}"}
             ids["split_id"] = split["split_id"]
@@ -145,10 +158,6 @@ def sweep(
                 trial = {"trial_id": f"{setting}/{subset}/{name}/{seed}", "filter": name}
                 trial["filter_id"] = digest(name)
                 results.append(row | trial | {"gate_count": name.count("(")} | line.columns)
-    append(folder.splits, splits)
-    append(folder.trainings, trainings)
-    append(folder.results, results)
-    _describe(folder, dataset, class_names)
     trials = [
         f"{setting}/{subset}/{name}/{seed}"
         for subset in subsets
@@ -158,31 +167,31 @@ def sweep(
     ]
     plan = {"plan_id": f"{setting}/{seeds}/{metric}", "setting_id": setting, "data_id": dataset}
     plan |= {"title": setting, "metric": metric, "command": f"qpf run --data {dataset}"}
-    append(folder.plans, [plan | {"created": datetime.now(UTC), "trial_ids": trials}])
-    return path
+    plan |= {"created": datetime.now(UTC), "trial_ids": trials}
+    tables = {"splits": splits, "trainings": trainings, "results": results}
+    return tables | {"datasets": [_dataset(dataset, class_names)], "plans": [plan]}
 
 
 def _train(split, correct):
-    """A row of `trainings` and the outcome columns, from which images of each part were right."""
+    """A row of `trainings` and the outcome columns, from which images of each role were right."""
     training, row = {}, {}
-    for part, right in correct.items():
-        truth = split[f"{part}_labels"]
+    for role, right in correct.items():
+        truth = split[f"{role}_labels"]
         predictions = np.where(right, truth, (truth + 1) % len(split["classes"]))
-        training[f"{part}_correct"] = np.packbits(right).tobytes()
-        training[f"{part}_predictions"] = predictions.astype("<u2").tobytes()
-        row |= {f"{part}_{name}": value for name, value in scores(truth, predictions).items()}
+        training |= {f"{role}_{name}": data for name, data in encode(predictions, right).items()}
+        row |= {f"{role}_{name}": value for name, value in scores(truth, predictions).items()}
     row["train_accuracy"] = 0.97
-    for part in ("train", "val")[: len(correct)]:
-        curve = row[f"{part}_accuracy"] * _RISE
-        row |= {f"{part}_accuracy_curve": curve, f"{part}_loss_curve": 1 - curve}
+    for role in ("train", "val")[: len(correct)]:
+        curve = row[f"{role}_accuracy"] * _RISE
+        row |= {f"{role}_accuracy_curve": curve, f"{role}_loss_curve": 1 - curve}
     return training, row
 
 
-def _describe(folder, dataset, class_names):
+def _dataset(dataset, class_names):
     images = np.random.default_rng(0).integers(0, 256, (2, 8, 8, 1), np.uint8)
     row = {"data_id": dataset, "name": dataset, "description": f"Images from {dataset}"}
     row |= {"class_names": list(class_names), "shape": images.shape[1:], "scale": [0, 255]}
-    append(folder.datasets, [row | {"sample_images": images.tobytes(), "sample_labels": [0, 1]}])
+    return row | {"sample_images": images.tobytes(), "sample_labels": [0, 1]}
 
 
 def cnot_lines(effects):

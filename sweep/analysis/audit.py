@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sweep.spec.metrics import scores
+from sweep.spec.metrics import METRICS, scores
 from sweep.storage.folder import Folder
-from sweep.storage.schema import METRICS
+from sweep.storage.predictions import decode_predictions
 
-_PARTS = ("val", "test")
+_ROLES = ("val", "test")
 _TRAININGS_AT_ONCE = 5000
 
 
@@ -22,30 +22,27 @@ class Line(NamedTuple):
 
 
 def mismatches(folder: Folder) -> list[Line]:
+    """Return a line for each stored score that the stored predictions do not give."""
     splits = folder.splits.read().to_pandas().set_index("split_id").to_dict("index")
-    columns = [f"{part}_{metric}" for part in _PARTS for metric in METRICS]
-    evidence: dict[str, dict[str, float]] = {}
-    wanted = ["training_id", "split_id", *(f"{part}_predictions" for part in _PARTS)]
-    keys = folder.trainings.read(["training_id"])["training_id"]
+    wanted = ["training_id", "split_id", *(f"{role}_predictions" for role in _ROLES)]
+    keys = folder.trainings.read(["training_id"], split_id=list(splits))["training_id"]
+    rescored: dict[str, dict[str, float]] = {}
     for start in range(0, len(keys), _TRAININGS_AT_ONCE):
-        stored = folder.trainings.read(wanted, training_id=keys[start : start + _TRAININGS_AT_ONCE])
-        for training in stored.to_pylist():
-            split = splits.get(training["split_id"])
-            found = evidence[training["training_id"]] = {}
-            for part in _PARTS if split else ():
-                if packed := training[f"{part}_predictions"]:
-                    guesses = np.frombuffer(packed, "<u2")
-                    measured = scores(split[f"{part}_labels"], guesses, len(split["classes"]))
-                    found |= {f"{part}_{metric}": value for metric, value in measured.items()}
+        batch = folder.trainings.read(wanted, training_id=keys[start : start + _TRAININGS_AT_ONCE])
+        for training in batch.to_pylist():
+            split = splits[training["split_id"]]
+            row = rescored[training["training_id"]] = {}
+            for role in _ROLES:
+                if stored := training[f"{role}_predictions"]:
+                    (predicted,) = decode_predictions([stored])
+                    measured = scores(split[f"{role}_labels"], predicted, len(split["classes"]))
+                    row |= {f"{role}_{metric}": value for metric, value in measured.items()}
+    columns = [f"{role}_{metric}" for role in _ROLES for metric in METRICS]
+    rows = folder.results.read(["training_id", "filter", "seed", *columns]).to_pandas()
     lines = []
-    for batch in folder.results.read(["training_id", "filter", "seed", *columns]).to_batches(1000):
-        for row in batch.to_pylist():
-            for column in columns:
-                recorded = np.nan if row[column] is None else row[column]
-                found_score = evidence.get(row["training_id"], {}).get(column, np.nan)
-                if not (
-                    abs(recorded - found_score) < 1e-9 or np.isnan([recorded, found_score]).all()
-                ):
-                    check = f"{column}, stored predictions"
-                    lines.append(Line(row["filter"], row["seed"], check, recorded, found_score, 0))
+    for training_id, name, seed, *values in rows.itertuples(index=False):
+        for column, recorded in zip(columns, values, strict=True):
+            found = rescored.get(training_id, {}).get(column, np.nan)
+            if not (abs(recorded - found) < 1e-9 or np.isnan([recorded, found]).all()):
+                lines.append(Line(name, seed, f"{column}, stored predictions", recorded, found, 0))
     return lines

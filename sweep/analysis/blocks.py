@@ -1,17 +1,16 @@
-"""Stored per-image outcomes, served in blocks of lines so that memory stays bounded."""
+"""Reads stored per-image outcomes in blocks of lines, so that memory stays bounded."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 
 from sweep.analysis.grid import Floats, Grid, Indexes
-from sweep.analysis.influence import influence, stored_as
-from sweep.analysis.stored import read
-from sweep.storage.folder import Folder
+from sweep.analysis.influence import influence, needed_column
+from sweep.analysis.results import Results
+from sweep.storage import predictions
 
 _BLOCK_CELLS = 1 << 18
 """Lines times images in one block of arithmetic, which then stays in the processor's cache."""
@@ -19,120 +18,103 @@ _BLOCK_CELLS = 1 << 18
 _BATCH_BYTES = 192 << 20
 """Stored outcomes held at once. Each batch costs one more pass over the folder."""
 
+Outcomes = dict[str, bytes]
+"""A stored per-image column, by training id."""
+
 
 @dataclass(frozen=True, eq=False)
-class Question:
-    """Asks for every line of a grid, with the reference lines repeated in each block."""
+class Comparison:
+    """All lines of a grid against each reference line, on the `val` or the `test` images."""
 
     grid: Grid
-    part: str
-    """`val` or `test`."""
+    metric: str
+    role: str
     references: list[int]
 
 
-@dataclass(frozen=True, eq=False)
-class Split:
+class ScoredImages(NamedTuple):
+    """The images of one split that a comparison uses."""
+
     labels: Indexes
-    places: Indexes | slice
-    """Where its images lie among all those of the question. Draws and class pairs overlap."""
+    positions: Indexes | slice
+    """Their positions among the images of all its splits, which can overlap."""
 
 
 @dataclass(frozen=True, eq=False)
-class Block:
-    question: Question
-    metric: str
-    splits: dict[str, Split]
+class LineBlock:
+    """Some consecutive lines of a comparison, and all its references."""
+
+    comparison: Comparison
+    splits: list[ScoredImages]
+    """One for each replicate."""
     images: int
     """How many different images the splits hold."""
     lines: slice
     training_ids: NDArray[Any]
-    """(references + lines, units), None where a trial is not finished."""
+    """(references + lines, replicates), None where no result is stored."""
 
-    def shares(
-        self, unit: int, stored: dict[str, bytes]
-    ) -> tuple[Floats, Indexes | slice, NDArray[np.bool_]]:
-        """One unit's influences (references + lines, images), its places, and the rows it lacks."""
-        split = self.splits[self.question.grid.split_ids[unit]]
-        values = [stored.get(key, b"") for key in self.training_ids[:, unit]]
-        absent = np.array([not value for value in values])
-        if filler := max(values, key=len):
-            shares = influence(self.metric, [value or filler for value in values], split.labels)
-            shares[absent] = 0
-        else:
-            shares = np.zeros((len(values), len(split.labels)), np.float32)
-        return shares, split.places, absent
+    def influences(self, replicate: int, outcomes: Outcomes) -> tuple[Floats, NDArray[np.bool_]]:
+        """Return (references + lines, images) influences, and which rows are 0 for lack of data."""
+        labels = self.splits[replicate].labels
+        stored = [outcomes.get(key, b"") for key in self.training_ids[:, replicate]]
+        missing = np.array([not value for value in stored])
+        if missing.all():
+            return np.zeros((len(stored), len(labels)), np.float32), missing
+        filler = stored[missing.argmin()]
+        values = influence(self.comparison.metric, [value or filler for value in stored], labels)
+        values[missing] = 0
+        return values, missing
 
 
 def blocks(
-    folders: Sequence[Folder], questions: Sequence[Question], metric: str
-) -> Iterator[tuple[Block, dict[str, bytes]]]:
-    """Each block with the outcomes of its trainings. A question with a lost split has none."""
-    split_ids = list({key for question in questions for key in question.grid.split_ids})
-    splits = read(folders, "splits", None, split_id=split_ids)
-    row_of = {key: row for row, key in enumerate(splits["split_id"].to_pylist())}
-    bits = 16 if stored_as(metric) == "predictions" else 1
+    results: Results, comparisons: Sequence[Comparison]
+) -> Iterator[tuple[LineBlock, Outcomes]]:
+    """Yield each block with its trainings' outcomes. Skips a comparison that lacks a split."""
+    split_ids = list({key for comparison in comparisons for key in comparison.grid.split_ids})
+    table = results.read("splits", None, split_id=split_ids)
+    splits = table.to_pandas().set_index("split_id").to_dict("index")
     batch, held = [], 0
-    for question in questions:
-        placed, images = _place(question, splits, row_of)
-        if not images:
-            continue
-        # Python keeps about 200 bytes beside each stored value.
-        size = sum(len(placed[key].labels) * bits // 8 + 200 for key in question.grid.split_ids)
-        for block in _cut(question, metric, placed, images):
+    for comparison in comparisons:
+        column = needed_column(comparison.metric)
+        for block in _cut(comparison, splits):
             batch.append(block)
+            # Python keeps about 200 bytes beside each stored value.
+            size = sum(predictions.size(column, len(split.labels)) + 200 for split in block.splits)
             if (held := held + size * (block.lines.stop - block.lines.start)) > _BATCH_BYTES:
-                yield from _served(folders, batch, metric)
+                yield from _with_outcomes(results, batch)
                 batch, held = [], 0
     if batch:
-        yield from _served(folders, batch, metric)
+        yield from _with_outcomes(results, batch)
 
 
-def _place(
-    question: Question, splits: pa.Table, row_of: dict[str, int]
-) -> tuple[dict[str, Split], int]:
-    keys = list(dict.fromkeys(question.grid.split_ids))
-    if not all(key in row_of for key in keys):
-        return {}, 0
-    images, labels = (
-        [splits[f"{question.part}_{column}"][row_of[key]].values.to_numpy() for key in keys]
-        for column in ("images", "labels")
-    )
-    if len(keys) == 1:
-        return {keys[0]: Split(labels[0], slice(None))}, len(labels[0])
-    pool = np.unique(np.concatenate(images))
-    places = [np.searchsorted(pool, own) for own in images]
-    return dict(zip(keys, map(Split, labels, places), strict=True)), len(pool)
+def _cut(comparison: Comparison, splits: dict[str, dict[str, Indexes]]) -> Iterator[LineBlock]:
+    grid, role = comparison.grid, comparison.role
+    if not all(key in splits and len(splits[key][f"{role}_images"]) for key in grid.split_ids):
+        return
+    images = {key: splits[key][f"{role}_images"] for key in grid.split_ids}
+    single = len(images) == 1
+    pool = images[grid.split_ids[0]] if single else np.unique(np.concatenate([*images.values()]))
+    positions = {key: slice(None) if single else pool.searchsorted(images[key]) for key in images}
+    scored = [ScoredImages(splits[key][f"{role}_labels"], positions[key]) for key in grid.split_ids]
+    ids = np.append(grid.trainings["training_id"].to_numpy(object), [None])[grid.rows]
+    widest = max(map(len, images.values()))
+    step = max(min(_BLOCK_CELLS // widest, 32 * _BLOCK_CELLS // len(pool)), 1)
+    for start in range(0, len(ids), step):
+        lines = slice(start, min(start + step, len(ids)))
+        both = np.concatenate([ids[comparison.references], ids[lines]])
+        yield LineBlock(comparison, scored, len(pool), lines, both)
 
 
-def _cut(question: Question, metric: str, splits: dict[str, Split], images: int) -> Iterator[Block]:
-    rows = question.grid.rows
-    ids = np.append(question.grid.trainings["training_id"].to_numpy(object), [None])[rows]
-    widest = max(len(split.labels) for split in splits.values())
-    step = max(min(_BLOCK_CELLS // widest, 32 * _BLOCK_CELLS // images), 1)
-    for start in range(0, len(rows), step):
-        lines = slice(start, min(start + step, len(rows)))
-        both = np.concatenate([ids[question.references], ids[lines]])
-        yield Block(question, metric, splits, images, lines, both)
-
-
-def _served(
-    folders: Sequence[Folder], batch: list[Block], metric: str
-) -> Iterator[tuple[Block, dict[str, bytes]]]:
-    needed: dict[str, set[str]] = {}
-    for block in batch:
-        needed.setdefault(block.question.part, set()).update(block.training_ids.flat)
-    columns = {part: f"{part}_{stored_as(metric)}" for part in needed}
-    wanted = list(set().union(*needed.values()))
-    table = read(folders, "trainings", ["training_id", *columns.values()], training_id=wanted)
-    # Reversed, so that the first folder's outcomes win, as its rows do.
-    keys = table["training_id"].to_pylist()[::-1]
-    stored = {
-        part: dict(zip(keys, table[column].to_numpy()[::-1], strict=True))
-        for part, column in columns.items()
-    }
+def _with_outcomes(
+    results: Results, batch: list[LineBlock]
+) -> Iterator[tuple[LineBlock, Outcomes]]:
+    columns = [f"{one.comparison.role}_{needed_column(one.comparison.metric)}" for one in batch]
+    wanted = list({key for block in batch for key in block.training_ids.flat})
+    table = results.read("trainings", ["training_id", *set(columns)], training_id=wanted)
+    keys = table["training_id"].to_pylist()
+    outcomes = {name: dict(zip(keys, table[name].to_numpy(), strict=True)) for name in set(columns)}
     del table
-    for block in batch:
-        yield block, stored[block.question.part]
-    # The caller still holds the last of these while the next batch is read.
-    for outcomes in stored.values():
-        outcomes.clear()
+    yield from zip(batch, (outcomes[name] for name in columns), strict=True)
+    # Free the memory now: the caller holds on to one of these while the next batch is read.
+    for stored in outcomes.values():
+        stored.clear()

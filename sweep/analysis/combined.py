@@ -1,45 +1,58 @@
-"""One view of settings that differ only in their data set."""
+"""Comparisons across settings that differ only in their data set, or only in training size."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
 
-from sweep.analysis.standings import Standing, gain_column
+from sweep.analysis.ranking import Ranking
 from sweep.storage import schema
+
+_TRAIN_SIZE = re.compile(r"train-size [^\s,]+")
 
 
 @dataclass(frozen=True, eq=False)
-class Combined:
-    standings: list[Standing]
+class CombinedRanking:
+    rankings: list[Ranking]
     lines: pd.DataFrame
-    """The lines that every data set has, by mean rank: gains of unlike data do not add up."""
-    gains: pd.DataFrame
-    """Test gain over `raw`, with a column for each data set."""
+    """The lines that every data set has, by mean rank: gains on different data do not add up."""
 
 
-def combine(ranked: Sequence[Standing]) -> list[Combined]:
-    groups: dict[tuple[object, ...], list[Standing]] = {}
-    for standing in ranked:
-        key = tuple(standing.setting.shared[name] for name in schema.SETTINGS.names)
-        groups.setdefault(key, []).append(standing)
-    return [
-        _combined(group)
-        for group in groups.values()
-        if len({standing.setting.shared["data_id"] for standing in group}) == len(group) > 1
-    ]
+def across_datasets(rankings: Sequence[Ranking]) -> Iterator[CombinedRanking]:
+    """Yield one ranking for each group of settings that differ only in their data set."""
+    groups: dict[tuple[object, ...], list[Ranking]] = {}
+    for ranking in rankings:
+        key = tuple(ranking.setting.shared[name] for name in schema.SETTINGS.names)
+        groups.setdefault(key, []).append(ranking)
+    for group in groups.values():
+        datasets = {one.setting.shared["data_id"] for one in group}
+        if len(datasets) == len(group) > 1 and len(lines := _by_mean_rank(group)):
+            yield CombinedRanking(group, lines)
 
 
-def _combined(group: list[Standing]) -> Combined:
-    def across(column: str) -> pd.DataFrame:
-        return pd.concat([standing.lines[column] for standing in group], axis=1, join="inner")
-
-    scores = pd.concat([one.lines[one.score] for one in group], axis=1, join="inner")
+def _by_mean_rank(group: list[Ranking]) -> pd.DataFrame:
+    scores = pd.concat([one.lines[one.ranked_on] for one in group], axis=1, join="inner")
     lines = group[0].lines.loc[scores.index, ["filter", "kind"]]
     lines["mean_rank"] = scores.rank(ascending=False).mean(axis=1)
     lines["mean_score"] = scores.mean(axis=1)
-    lines["tied_in"] = across("tied_with_best").sum(axis=1)
+    lines["tied_in"] = sum(one.lines.loc[scores.index, "tied_with_best"] for one in group)
     lines = lines.sort_values(["mean_rank", "mean_score", "kind"], ascending=[True, False, True])
-    lines.insert(0, "rank", range(1, len(lines) + 1))
-    gains = across(gain_column("raw")).loc[lines.index]
-    return Combined(group, lines, gains.set_axis(range(len(group)), axis=1))
+    return lines.assign(rank=range(1, len(lines) + 1))
+
+
+def across_sizes(rankings: Sequence[Ranking], top: int) -> Iterator[tuple[Ranking, pd.DataFrame]]:
+    """For each group of settings that differ only in training size, yield the largest's ranking,
+    and the test scores of its `top` filters and the controls (columns) at each size (rows).
+    """
+    groups: dict[tuple[object, ...], list[Ranking]] = {}
+    for ranking in sorted(rankings, key=lambda one: one.setting.shared["train_size"]):
+        shared = ranking.setting.shared
+        others = shared | {"protocol": _TRAIN_SIZE.sub("", shared["protocol"] or "").strip(", ")}
+        key = tuple(others[name] for name in ("data_id", *schema.SETTINGS.names))
+        groups.setdefault(key, []).append(ranking)
+    for group in groups.values():
+        scores = {g.setting.shared["train_size"]: g.lines[f"test_{g.metric}"] for g in group}
+        if len(scores) > 1:
+            names = group[-1].best(top)["filter"]
+            yield group[-1], pd.DataFrame(scores).reindex(names.index).set_axis(names.tolist()).T

@@ -1,4 +1,7 @@
-"""A setting's trainings as a grid of lines by units. A unit is one class subset and one seed."""
+"""A setting's trainings as a grid of lines by replicates, with statistics that skip its gaps.
+
+A *replicate* is one class subset with one seed. Lines are compared replicate by replicate.
+"""
 
 from dataclasses import dataclass
 from typing import Any, Self
@@ -15,61 +18,60 @@ Indexes = NDArray[np.integer[Any]]
 class Grid:
     trainings: pd.DataFrame
     rows: Indexes
-    """(lines, units): positions in `trainings`, or -1 where a trial is not finished."""
+    """(lines, replicates): positions in `trainings`, or -1 where no result is stored."""
     split_ids: list[str]
-    """(units,)"""
+    """The split of each replicate."""
     subsets: Indexes
-    """(units,): a number for each class subset."""
+    """The number of each replicate's class subset."""
     seeds: list[slice]
-    """The units of each seed."""
+    """The replicates of each seed."""
 
     @classmethod
     def of(cls, trainings: pd.DataFrame, lines: "pd.Index[str]") -> Self:
         subset, subsets = pd.factorize(trainings["classes"], sort=True)
         seed, _ = pd.factorize(trainings["seed"], sort=True)
-        codes, first, unit = np.unique(
+        codes, first, replicate = np.unique(
             seed * len(subsets) + subset, return_index=True, return_inverse=True
         )
         rows = np.full((len(lines), len(codes)), -1)
-        line = pd.Series(range(len(lines)), lines).loc[trainings["line"]].to_numpy()
-        rows[line, unit] = np.arange(len(trainings))
+        rows[lines.get_indexer(pd.Index(trainings["line"])), replicate] = np.arange(len(trainings))
         starts = np.searchsorted(codes // len(subsets), np.arange(seed.max() + 2)).tolist()
         seeds = list(map(slice, starts, starts[1:]))
         split_ids = trainings["split_id"].iloc[first].tolist()
         return cls(trainings, rows, split_ids, subset[first], seeds)
 
     def subsets_covered(self) -> Indexes:
-        """(lines,): in how many class subsets each line has a finished trial."""
+        """Return (lines,): in how many class subsets each line has a result."""
         covered = np.zeros((len(self.rows), self.subsets.max() + 1), bool)
-        lines, units = np.nonzero(self.rows >= 0)
-        covered[lines, self.subsets[units]] = True
+        lines, replicates = np.nonzero(self.rows >= 0)
+        covered[lines, self.subsets[replicates]] = True
         counts: Indexes = covered.sum(axis=1)
         return counts
 
     def scores(self, column: str) -> Floats:
-        """(lines, units), NaN where a trial is not finished."""
+        """Return (lines, replicates) values of a column, NaN where no result is stored."""
         return np.where(self.rows < 0, np.nan, self.trainings[column].to_numpy(float)[self.rows])
 
     def by_seed(self, values: Floats) -> Floats:
-        """(lines, units) -> (lines, seeds): the mean over class subsets."""
-        starts, known = [units.start for units in self.seeds], np.isfinite(values)
+        """Return (lines, seeds) means over class subsets of (lines, replicates) values."""
+        starts, known = [replicates.start for replicates in self.seeds], np.isfinite(values)
         totals = np.add.reduceat(np.where(known, values, 0), starts, axis=1)
         return ratio(totals, np.add.reduceat(known, starts, axis=1, dtype=int))
 
 
 def mean(values: Floats) -> Floats:
-    """The mean of the numbers along the last axis; NaN, without a warning, if there are none."""
+    """Return the mean along the last axis, skipping NaN. NumPy's warns if nothing is left."""
     return ratio(np.nansum(values, axis=-1), np.isfinite(values).sum(axis=-1))
 
 
 def ratio(top: Floats, bottom: Floats | Indexes, otherwise: float = np.nan) -> Floats:
-    result: Floats = np.divide(
-        top, bottom, out=np.full(top.shape, otherwise, float), where=bottom > 0
-    )
+    """Return `top / bottom`, and `otherwise` where `bottom` is not positive."""
+    result = np.full(top.shape, otherwise, float)
+    np.divide(top, bottom, out=result, where=bottom > 0)
     return result
 
 
-def spread(values: Floats) -> Floats:
-    """The sample standard deviation along the last axis; NaN for fewer than two numbers."""
+def std(values: Floats) -> Floats:
+    """Return the sample standard deviation along the last axis, skipping NaN."""
     squares = np.nansum((values - mean(values)[..., None]) ** 2, axis=-1)
     return np.sqrt(ratio(squares, np.isfinite(values).sum(axis=-1) - 1))

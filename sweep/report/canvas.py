@@ -1,4 +1,4 @@
-"""The look that all plots share, and their way onto the page and into files."""
+"""The style that all plots share, and the conversion of plots and images to files and URIs."""
 
 import base64
 import contextlib
@@ -6,7 +6,8 @@ import functools
 import io
 import textwrap
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 import matplotlib as mpl
@@ -21,6 +22,9 @@ from sweep.storage import outputs
 
 BLUE, ORANGE, GRAY = "#0072b2", "#d55e00", "#6b7280"
 """From Okabe and Ito's palette, which stays distinct for colour-blind readers."""
+
+WIDTH = 9.6
+"""Inches across the page."""
 
 _COLOURS = [BLUE, ORANGE, "#009e73", "#cc79a7", "#e69f00", "#56b4e9"]
 _LARGEST_SAMPLE = 96
@@ -56,24 +60,32 @@ def style() -> Iterator[None]:
 
 
 def label(text: str, width: int = 44, lines: int = 2) -> str:
-    """A name short enough for an axis. Tables give it in full."""
+    """Return a name shortened to fit an axis. Tables give it in full."""
     return textwrap.fill(escape.plain(text), width, max_lines=lines, placeholder="…")
 
 
-def save(figure: Figure, stem: Path) -> None:
-    for kind, field in (("pdf", "Creator"), ("png", "Software")):
-        write = functools.partial(figure.savefig, format=kind, metadata={field: outputs.MARK})
-        outputs.FIGURE.write(stem.with_name(f"{stem.name}.{kind}"), write)
+@dataclass(frozen=True)
+class FigureWriter:
+    folder: Path | None
+    """Where to save each plot as PDF and PNG, if anywhere."""
+    prefix: str
 
-
-def figure_uri(figure: Figure) -> str:
-    file = io.BytesIO()
-    figure.savefig(file, format="svg", dpi=72, metadata={"Date": None})
-    return _uri("svg+xml", file)
+    def draw(
+        self, name: str, size: tuple[float, float], plot: Callable[..., None], *arguments: object
+    ) -> str:
+        """Call `plot(figure, *arguments)` on a figure of `size` inches, and return its data URI."""
+        figure, file = Figure(size), io.BytesIO()
+        plot(figure, *arguments)
+        if self.folder:
+            for kind, key in (("pdf", "Creator"), ("png", "Software")):
+                write = functools.partial(figure.savefig, format=kind, metadata={key: outputs.MARK})
+                outputs.FIGURE.write(self.folder / f"{self.prefix}{name}.{kind}", write)
+        figure.savefig(file, format="svg", dpi=72, metadata={"Date": None})
+        return _uri("svg+xml", file)
 
 
 def image_uri(image: Indexes) -> str:
-    """`image` is uint8 (height, width, bands). Without three bands, their mean is shown."""
+    """Return a data URI of uint8 (height, width, bands), in gray unless there are three bands."""
     picture = Image.fromarray(image if image.shape[2] == 3 else image.mean(2).astype(np.uint8))
     picture.thumbnail((_LARGEST_SAMPLE, _LARGEST_SAMPLE))
     file = io.BytesIO()
@@ -82,7 +94,7 @@ def image_uri(image: Indexes) -> str:
 
 
 def channel_uri(values: Floats, limit: float) -> str:
-    """`values` is (rows, columns): blue at `limit`, white at 0 and red at its negative."""
+    """Return a data URI of (rows, columns): blue at `limit`, white at 0, red at `-limit`."""
     return image_uri(mpl.colormaps["RdBu"](values / (2 * limit) + 0.5, bytes=True)[..., :3])
 
 

@@ -1,4 +1,4 @@
-"""Names come from users' files. These keep them text in each output format."""
+"""Escaping for each output format, so that names from users' files stay plain text."""
 
 import re
 
@@ -29,7 +29,7 @@ def plain(text: str) -> str:
 
 
 def spreadsheet(text: str) -> str:
-    """A spreadsheet runs a cell that starts like a formula, unless an apostrophe leads."""
+    """Put an apostrophe before text that a spreadsheet would otherwise run as a formula."""
     text = plain(text)
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 

@@ -1,66 +1,19 @@
-"""Assembling the page and writing it."""
+"""The report's HTML, from the templates."""
 
-import os
-from collections.abc import Sequence
+import re
 from pathlib import Path
 
 import jinja2
 
-from filters.errors import InputError
-from sweep.analysis.combined import combine
-from sweep.analysis.standings import Standing, gain_column, standings
-from sweep.analysis.stored import Location, Stored, load
-from sweep.report import canvas, escape, leaders, plots, series, wording
-from sweep.report.sections import MOST_LINES, WIDTH, Gallery, section
-from sweep.report.sheets import FILTER, combined_sheet
-from sweep.report.statements import PREDICTORS
-from sweep.storage import outputs
+from sweep.analysis.combined import across_datasets, across_sizes
+from sweep.analysis.ranking import Ranking, gain_column
+from sweep.report import canvas, escape, plots, predictor_wording, tables, wording
+from sweep.report.predictor_wording import predictor_name
+from sweep.report.sections import LEADERS, MOST_LINES, section
 
 
-def write_report(
-    *folders: Location | Sequence[Location],
-    out: str | os.PathLike[str] | None = None,
-    figures: str | os.PathLike[str] | None = None,
-    metric: str | None = None,
-) -> Path:
-    """Write the report, by default as `report.html` in the first folder, and return its path.
-
-    `figures` names a folder that gets every plot as PDF and PNG.
-    """
-    stored = load(folders)
-    ranked = standings(stored, metric)
-    if not ranked:
-        raise InputError(
-            f"No trial has finished in {', '.join(str(one.path) for one in stored.folders)}, so "
-            "there is nothing to report. See `qpf status`, or resume the sweep with `qpf run`."
-        )
-    path = stored.folders[0].path / "report.html" if out is None else Path(out)
-    gallery = Gallery(None if figures is None else Path(figures))
-    try:
-        if path.is_dir():
-            path /= "report.html"
-        outputs.REPORT.check(path)
-        with canvas.style():
-            page = _page(stored, ranked, gallery).encode()
-        outputs.REPORT.write(path, lambda file: file.write(page))
-    except OSError as error:
-        raise InputError(
-            f"Cannot write {error.filename or path}: {error.strerror}. "
-            "Choose another --out or --figures."
-        ) from error
-    return path
-
-
-def _page(stored: Stored, ranked: list[Standing], gallery: Gallery) -> str:
-    progress = wording.progress(stored)
-    galleries = {
-        one: gallery.within(number, one.setting.title) if len(ranked) > 1 else gallery
-        for number, one in enumerate(ranked, 1)
-    }
-    sizes = {
-        one: galleries[one].add("train-size", (WIDTH, 4), plots.size_curve, scores, one.metric)
-        for one, scores in series.size_curves(ranked, leaders.LEADERS)
-    }
+def render_page(rankings: list[Ranking], figures: Path | None) -> str:
+    """Return the page. With `figures`, each plot is also saved in that folder."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("sweep.report"),
         autoescape=True,
@@ -68,22 +21,30 @@ def _page(stored: Stored, ranked: list[Standing], gallery: Gallery) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {
-        "percent": wording.percent,
-        "points": wording.points,
-        "counted": wording.count,
-        "plain": escape.plain,
-        "gain_column": gain_column,
+    helpers = [wording.percent, wording.points, escape.plain, gain_column, predictor_name]
+    environment.filters |= {function.__name__: function for function in helpers}
+    writers = {
+        one: canvas.FigureWriter(figures, _prefix(number, one) if len(rankings) > 1 else "")
+        for number, one in enumerate(rankings, 1)
     }
+    with canvas.style():
+        sizes = {
+            one: writers[one].draw("train-size", (canvas.WIDTH, 4), plots.size_curve, scores, one)
+            for one, scores in across_sizes(rankings, LEADERS)
+        }
+        sections = [section(one, writer) for one, writer in writers.items()]
     return environment.get_template("report.html").render(
-        sections=[
-            section(stored, one, progress.get(one.setting.id, []), galleries[one]) for one in ranked
-        ],
-        combined=[combined_sheet(view, MOST_LINES) for view in combine(ranked) if len(view.lines)],
+        sections=sections,
+        combined=[tables.combined_table(one, MOST_LINES) for one in across_datasets(rankings)],
         sizes=sizes,
-        filter_heading=FILTER,
+        filter_heading=tables.FILTER,
         most_lines=MOST_LINES,
-        metric=wording.METRIC_NAMES[ranked[0].metric],
-        parts=wording.PART_NAMES,
-        predictors=PREDICTORS,
+        wording=wording,
+        predictor_wording=predictor_wording,
     )
+
+
+def _prefix(number: int, ranking: Ranking) -> str:
+    """Return the start of the names of a setting's figure files, such as `2-mnist-epochs-5-`."""
+    words = re.findall(r"[a-z0-9]+", ranking.setting.title.lower())
+    return f"{'-'.join([str(number), *words])[:60].rstrip('-')}-"

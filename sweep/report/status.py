@@ -1,4 +1,4 @@
-"""Where a results folder stands, in words."""
+"""The text that `qpf status` prints."""
 
 import pyarrow.compute as pc
 
@@ -8,6 +8,7 @@ _MOST_CAUSES = 10
 
 
 def describe(folder: Folder) -> str:
+    """Return a line of counts for each setting in `folder`, then the causes of any failures."""
     lines = []
     for tally in folder.tallies():
         stopped = f", {tally.stopped:,} stopped by halving" if tally.stopped else ""
@@ -19,15 +20,16 @@ def describe(folder: Folder) -> str:
 
 
 def _failures(folder: Folder) -> list[str]:
+    """Return lines on the commonest causes, for the trials that have not finished since."""
     failures = folder.failures.read()
     if not len(failures):
         return []
     finished = pc.is_in(failures["trial_id"], folder.finished())
-    standing = failures.filter(pc.invert(finished)).to_pandas()
-    standing = standing.drop_duplicates("trial_id", keep="last")
+    failed = failures.filter(pc.invert(finished)).to_pandas()
+    failed = failed.drop_duplicates("trial_id", keep="last")
     lines = []
-    for cause, count in standing["cause"].value_counts().head(_MOST_CAUSES).items():
-        names = standing.loc[standing["cause"] == cause, "filter"].unique()
+    for cause, count in failed["cause"].value_counts().head(_MOST_CAUSES).items():
+        names = failed.loc[failed["cause"] == cause, "filter"].unique()
         listed = "; ".join(names[:3]) + ("; ..." if len(names) > 3 else "")
         lines += ["", f"{count:,} failed ({listed}):", f"  {cause}"]
     return [*lines, "", "The next run tries failed trials again."] if lines else []

@@ -26,7 +26,7 @@ def check_installed() -> None:
 
 
 def write(folder: Folder, setting_ids: list[str]) -> None:
-    """Add the runs that `DIR/tensorboard` lacks."""
+    """Write those of the settings' runs that `DIR/tensorboard` does not have yet."""
     from tensorboard.compat.proto.event_pb2 import Event
     from tensorboard.compat.proto.summary_pb2 import Summary
     from tensorboard.summary.writer.record_writer import RecordWriter

@@ -1,87 +1,112 @@
 """The error rates of ties and intervals, in seeded sweeps whose truth is known.
 
-`SWEEPS=400 pytest -s tests/sweep/ranking/test_simulations.py` prints more exact rates.
+`SWEEPS=2000 pytest -s tests/sweep/analysis/test_simulations.py` prints more exact rates.
 """
 
 import os
 
 import numpy as np
+import pandas as pd
 import pytest
 import synthetic
 from scipy.stats import binom
 from synthetic import Line
 
-from sweep import rank
+from sweep.analysis import paired
+from sweep.commands.rank import rank
 
-SWEEPS = int(os.environ.get("SWEEPS", 40))
+SWEEPS = int(os.environ.get("SWEEPS", 300))
+MOST_ERRORS = binom.ppf(0.95, SWEEPS, 0.05) / SWEEPS
+"""The highest share of sweeps with an error that a true rate of 5% plausibly gives."""
+
+CONTROL_ACCURACY = 0.92
+SWEEPS_PER_FOLDER = 50
 
 
-def simulate(path, accuracies, sweeps=SWEEPS, **options):
-    """The rankings of many sweeps, with each filter's true gain over the 92% controls."""
+def simulate(path, accuracies, sweeps=SWEEPS, controls=2, **options):
+    """Store many independent sweeps under `path`, each as a setting. Return the true gains."""
     lines = [Line([f"F({index})"], accuracy) for index, accuracy in enumerate(accuracies)]
-    for number in range(sweeps):
-        folder = path / str(number // 20)
-        everything = [*lines, *synthetic.controls(0.92)]
-        synthetic.sweep(folder, everything, setting=str(number), random=number, **options)
-    frame = rank(*path.iterdir())
-    truth = {line.names[0]: line.accuracy - 0.92 for line in lines}
-    return frame.assign(truth=frame["filter"].map(truth).fillna(0))
+    lines += synthetic.controls(CONTROL_ACCURACY)[:controls]
+    for start in range(0, sweeps, SWEEPS_PER_FOLDER):
+        numbers = range(start, min(start + SWEEPS_PER_FOLDER, sweeps))
+        rows = [synthetic.setting_rows(lines, setting=str(n), random=n, **options) for n in numbers]
+        synthetic.store(path / str(start), rows)
+    return {line.names[0]: line.accuracy - CONTROL_ACCURACY for line in lines}
 
 
-def share_of_sweeps(frame, event):
-    return event.groupby(frame["setting_id"]).any().mean()
+def ranked(path, true_gains):
+    """Return the rankings of all sweeps under `path`, with each line's true gain as `truth`."""
+    frame = pd.concat(map(rank, sorted(path.iterdir())), ignore_index=True)
+    return frame.assign(truth=frame["filter"].map(true_gains))
 
 
-def missed(frame):
-    return ~frame["truth"].between(
-        frame["gain_over_raw_low"], frame["gain_over_raw_high"]
-    ) | ~frame["truth"].between(frame["gain_over_identity_low"], frame["gain_over_identity_high"])
+def miss_rate(frame, controls=("raw", "identity")):
+    """Return the share of sweeps in which any interval misses the true gain, or is absent."""
+    covered = [
+        frame["truth"].between(frame[f"gain_over_{name}_low"], frame[f"gain_over_{name}_high"])
+        for name in controls
+    ]
+    return 1 - pd.concat(covered, axis=1).all(axis=1).groupby(frame["setting_id"]).all().mean()
 
 
-def five_percent(sweeps):
-    """The most that a true rate of 5% plausibly shows as."""
-    return binom.ppf(0.95, sweeps, 0.05) / sweeps
+def false_gap_rate(frame):
+    """Return the share of sweeps of equal lines in which any is set apart from the best."""
+    return 1 - frame.groupby("setting_id")["tied_with_best"].all().mean()
 
 
-@pytest.mark.parametrize("luck", [0.001, 0.01])
-def test_equally_good_filters_are_rarely_told_apart(tmp_path, luck):
-    frame = simulate(tmp_path, [0.92] * 100, val=1000, test=2000, luck=luck)
-    untied = share_of_sweeps(frame, ~frame["tied_with_best"])
-    false_gains = share_of_sweeps(frame, missed(frame))
-    print(f"\nLuck {luck}: false gap to the best in {untied:.1%}, false gain in {false_gains:.1%}")
-    assert untied <= five_percent(SWEEPS)
-    assert false_gains <= five_percent(SWEEPS)
+def test_the_limit_passes_five_percent_and_fails_ten(tmp_path, monkeypatch):
+    assert binom.sf(round(MOST_ERRORS * SWEEPS), SWEEPS, 0.1) > 0.95
+    # One filter against one control is one comparison, so the correction leaves no slack. With no
+    # variance from the seed, the rates should be close to ALPHA itself.
+    options = {"controls": 1, "val": 0, "test": 4000, "seeds": 1, "seed_sd": 0}
+    truth = simulate(tmp_path, [CONTROL_ACCURACY], **options)
+    rates = {}
+    for alpha in (paired.ALPHA, 2 * paired.ALPHA):
+        monkeypatch.setattr(paired, "ALPHA", alpha)
+        frame = ranked(tmp_path, truth)
+        gaps, misses = rates[alpha] = false_gap_rate(frame), miss_rate(frame, ["raw"])
+        print(f"\nOne comparison at {alpha:.0%}: false gap in {gaps:.1%}, gain in {misses:.1%}")
+    assert max(rates[0.05]) <= MOST_ERRORS < min(rates[0.1])
+
+
+@pytest.mark.parametrize("seed_sd", [0.001, 0.01])
+def test_equally_good_filters_are_rarely_told_apart(tmp_path, seed_sd):
+    truth = simulate(tmp_path, [CONTROL_ACCURACY] * 16, val=500, test=1000, seed_sd=seed_sd)
+    frame = ranked(tmp_path, truth)
+    gaps, misses = false_gap_rate(frame), miss_rate(frame)
+    print(f"\nSeed SD {seed_sd}: false gap to the best in {gaps:.1%}, false gain in {misses:.1%}")
+    assert max(gaps, misses) <= MOST_ERRORS
 
 
 DESIGNS = {
     "steady seeds": {},
-    "unsteady seeds": {"luck": 0.01},
+    "unsteady seeds": {"seed_sd": 0.01},
     "ranked on test": {"val": 0},
-    "one seed": {"luck": 0, "seeds": 1},
+    "one seed": {"seed_sd": 0, "seeds": 1},
     "balanced accuracy": {"metric": "balanced_accuracy"},
     "macro F1": {"metric": "macro_f1"},
-    "class pairs": {"subsets": ["0,1", "0,2", "0,3", "1,2", "1,3", "2,3"], "seeds": 2},
+    "class pairs": {"class_names": "abc", "subsets": ["0,1", "0,2", "1,2"], "seeds": 2},
     "small draws": {"per_class": 50, "seeds": 10, "test": 800, "val": 0},
 }
 
 
 @pytest.mark.parametrize("design", DESIGNS)
 def test_intervals_cover_and_are_no_wider_than_needed(tmp_path, design):
-    sweeps = SWEEPS // 2
-    options = {"val": 2000, "test": 2000} | DESIGNS[design]
-    frame = simulate(tmp_path, np.linspace(0.9, 0.95, 8), sweeps, **options)
-    misses = share_of_sweeps(frame, missed(frame))
+    options = {"val": 600, "test": 1800} | DESIGNS[design]
+    frame = ranked(tmp_path, simulate(tmp_path, [0.9, 0.925, 0.95], **options))
+    misses = miss_rate(frame)
     filters = frame[frame["kind"] == "quantum"]
     scaled = (filters["gain_over_raw"] - filters["truth"]) / filters["gain_over_raw_se"]
     size = np.sqrt(np.mean(scaled**2))
     print(f"\n{design}: all cover in {1 - misses:.1%}, error / stated error {size:.2f}")
-    assert misses <= five_percent(sweeps)
+    assert misses <= MOST_ERRORS
     # Student's t with few seeds spreads a tenth beyond 1, and the rest is this test's own noise.
-    assert abs(np.log(size)) < 0.1 + 1 / np.sqrt(sweeps)
+    assert abs(np.log(size)) < 0.1 + 1 / np.sqrt(SWEEPS)
 
 
 def test_a_gain_of_one_point_is_found_on_mnist_sized_data(tmp_path):
-    frame = simulate(tmp_path, [0.93] + [0.92] * 99, SWEEPS // 3, val=6000, test=10000)
+    accuracies = [CONTROL_ACCURACY + 0.01] + [CONTROL_ACCURACY] * 99
+    frame = ranked(tmp_path, simulate(tmp_path, accuracies, SWEEPS // 20, val=6000, test=10000))
     better = frame[frame["truth"] > 0.005]
     first, found = (better["rank"] == 1).mean(), (better["gain_over_raw_low"] > 0).mean()
     print(f"\nThe better filter ranks first in {first:.1%}, and its gain is found in {found:.1%}")

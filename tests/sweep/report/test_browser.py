@@ -7,7 +7,8 @@ import synthetic
 from playwright.sync_api import sync_playwright
 from synthetic import Line
 
-from sweep import rank, write_report
+from sweep.commands.rank import rank
+from sweep.commands.report import write_report
 
 CHROMIUM = shutil.which("chromium")
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="chromium is not on PATH")

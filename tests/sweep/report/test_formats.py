@@ -9,8 +9,7 @@ import synthetic
 from markdown_it import MarkdownIt
 from synthetic import Line
 
-from sweep import rank
-from sweep.report.formats import render
+from sweep.commands.rank import rank, render
 
 HOSTILE = [
     '=HYPERLINK("x","y")',

@@ -1,5 +1,6 @@
 import re
 import runpy
+import shutil
 from pathlib import Path
 
 import pytest
@@ -8,9 +9,10 @@ from PIL import Image
 from synthetic import Line
 
 from filters.errors import InputError
-from sweep.analysis.standings import standings
-from sweep.analysis.stored import load
-from sweep.report import leaders, series, write_report
+from sweep.analysis import leaders, series
+from sweep.analysis.ranking import rank_settings
+from sweep.analysis.results import Results
+from sweep.commands.report import write_report
 from sweep.storage.folder import Folder
 
 
@@ -62,19 +64,18 @@ def test_code_named_by_a_folder_is_never_run(tmp_path):
 
 
 def test_the_heat_map_has_first_operations_as_rows(tmp_path):
-    (standing,) = standings(load([synthetic.sweep(tmp_path, synthetic.cnot_lines({}), seeds=1)]))
-    grid = series.operation_grid(standing)
-    scores = standing.shown(every_variant=True).set_index("filter")["val_accuracy"]
+    synthetic.sweep(tmp_path, synthetic.cnot_lines({}), seeds=1)
+    (ranking,) = rank_settings(Results(tmp_path))
+    grid = series.scores_by_operation(ranking)
+    scores = ranking.best(every_variant=True).set_index("filter")["val_accuracy"]
     assert grid.shape == (12, 12)
     assert all(value == scores[f"{a} {b}"] for (a, b), value in grid.stack().items())
 
 
-def test_confusion_counts_map_class_pairs_back_to_their_names(tmp_path):
+def test_confusion_counts_name_the_classes_of_pairs_and_count_a_copy_once(tmp_path):
     synthetic.sweep(tmp_path, pair(), class_names="abcd", subsets=["0,3", "1,3"])
-    stored = load([tmp_path])
-    (standing,) = standings(stored)
-    data = leaders.data_of(stored.folders, standing)
-    (leader,) = leaders.leaders(stored.folders, standing, data)
+    (ranking,) = rank_settings(Results(tmp_path, shutil.copytree(tmp_path, tmp_path / "copy")))
+    (leader,) = leaders.leaders(ranking, 5, leaders.dataset_row(ranking))
     counts = leader.confusion
     assert counts.sum(axis=1).to_dict() == {"a": 750, "b": 750, "d": 1500}
     assert counts.at["a", "b"] == 0

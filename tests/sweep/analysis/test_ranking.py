@@ -1,3 +1,5 @@
+import inspect
+import re
 import shutil
 import subprocess
 import sys
@@ -9,9 +11,10 @@ import synthetic
 from synthetic import Line
 
 from filters.errors import InputError
-from sweep import rank
 from sweep.analysis import blocks
-from sweep.report.formats import render
+from sweep.commands.rank import rank, render
+from sweep.commands.report import write_report
+from sweep.commands.status import describe, status
 from sweep.storage.folder import Folder
 
 BEST = ["H(0) H(0) CNOT(0,3)", "CNOT(0,3) CZ(0,1)", "CNOT(0,3)"]
@@ -72,7 +75,7 @@ def test_without_validation_images_it_ranks_on_test_and_says_so(tmp_path):
 
 
 def test_it_says_when_too_few_seeds_make_the_intervals_wide(folder, tmp_path):
-    assert "too few seeds" in said(synthetic.sweep(tmp_path, lines()[2:], seeds=2, luck=0.1))
+    assert "too few seeds" in said(synthetic.sweep(tmp_path, lines()[2:], seeds=2, seed_sd=0.1))
     assert "too few seeds" not in said(folder)
 
 
@@ -111,6 +114,8 @@ def test_failed_and_stopped_trials_are_counted_and_not_ranked(tmp_path):
     assert len(rank(tmp_path)) == 5
     assert "1 of 24 trials failed" in said(tmp_path)
     assert "2 of 24 trials stopped early" in said(tmp_path)
+    assert status(tmp_path).loc[0, "done":"left"].tolist() == [21, 1, 2, 0]
+    assert "21 done, 1 failed, 2 stopped by halving, 0 left" in describe(folder)
 
 
 def test_class_pairs_are_averaged_and_a_filter_without_them_all_cannot_lead(tmp_path):
@@ -141,6 +146,11 @@ def test_several_folders_rank_like_one_and_count_a_trial_once(folder, tmp_path):
     more = synthetic.sweep(tmp_path / "more", [Line(["X(0)"], 0.99)])
     best = rank(folder, more).iloc[0]
     assert (best["filter"], best["gain_over_raw_low"] > 0) == ("X(0)", True)
+
+
+def test_an_open_folder_ranks_like_its_path(folder):
+    pd.testing.assert_frame_equal(rank(Folder(folder)), rank(folder))
+    assert render(Folder(folder)) == render(folder)
 
 
 def test_the_memory_bounds_do_not_change_the_answer(folder, monkeypatch):
@@ -178,8 +188,17 @@ def test_bad_options_are_named(folder, options, message):
         render(folder, **options)
 
 
-def test_ranking_imports_no_slow_library(folder):
-    script = "import sys, sweep.report.formats as r; r.render(sys.argv[1]); print(*sys.modules)"
+def test_ranking_and_status_import_no_slow_library(folder):
+    script = (
+        "import sys; from sweep.commands import rank, status; "
+        "rank.render(sys.argv[1]); status.status(sys.argv[1]); print(*sys.modules)"
+    )
     loaded = subprocess.check_output([sys.executable, "-c", script, folder], text=True).split()
-    slow = {"keras", "matplotlib", "pennylane", "ray", "scipy.stats", "sklearn", "tensorflow"}
-    assert slow.isdisjoint(loaded)
+    slow = {"jinja2", "keras", "matplotlib", "pennylane", "ray", "scipy.stats", "sklearn"}
+    assert {*slow, "tensorflow"}.isdisjoint(loaded)
+
+
+@pytest.mark.parametrize("function", [rank, render, status, describe, write_report])
+def test_help_describes_every_parameter(function):
+    for name in inspect.signature(function).parameters:
+        assert re.search(rf"`{name}`|^ +(\w+, )*{name}[,:]", function.__doc__, re.MULTILINE)

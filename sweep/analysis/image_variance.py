@@ -1,0 +1,71 @@
+"""The variance of a difference between lines that comes from scoring on a finite set of images."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sweep.analysis.blocks import Comparison, LineBlock, Outcomes, blocks
+from sweep.analysis.grid import Floats, Grid
+from sweep.analysis.results import Results
+
+
+@dataclass(eq=False)
+class SquareSums:
+    """Sums of squared differences in influence: (references, lines), NaN if outcomes are lost."""
+
+    by_image: Floats
+    """The differences are added over all replicates for each image, then squared."""
+    by_cell: Floats
+    """They are added over class subsets for each image and seed, then squared."""
+    images: int = 0
+    """How many different images were scored."""
+
+
+def square_sums(results: Results, comparisons: list[Comparison]) -> dict[Comparison, SquareSums]:
+    """Return each comparison's sums, over the replicates that both line and reference have."""
+    found = {
+        one: SquareSums(*np.full((2, len(one.references), len(one.grid.rows)), np.nan))
+        for one in comparisons
+    }
+    for block, outcomes in blocks(results, comparisons):
+        sums = found[block.comparison]
+        sums.by_image[:, block.lines], sums.by_cell[:, block.lines] = _block_sums(block, outcomes)
+        sums.images = block.images
+    return found
+
+
+def contrast_variances(results: Results, grid: Grid, metric: str, weights: Floats) -> Floats:
+    """Return the variance over test images of (contrasts, lines) `weights` times lines' means."""
+    weights = (weights / (grid.rows >= 0).sum(axis=1)).astype(np.float32)
+    total = None
+    for block, outcomes in blocks(results, [Comparison(grid, metric, "test", [])]):
+        summed = np.zeros((len(block.training_ids), block.images), np.float32)
+        for replicate, split in enumerate(block.splits):
+            summed[:, split.positions] += block.influences(replicate, outcomes)[0]
+        total = weights[:, block.lines] @ summed + (0 if total is None else total)
+    return np.full(len(weights), np.nan) if total is None else np.vecdot(total, total)
+
+
+def _block_sums(block: LineBlock, outcomes: Outcomes) -> tuple[Floats, Floats]:
+    """Return `by_image` and `by_cell` for the block's lines."""
+    count = len(block.comparison.references)
+    stored = block.training_ids.astype(bool)
+    paired = stored[:count, None] & stored[None, count:]
+    lost = np.zeros(paired.shape[:2], bool)
+    by_cell = np.zeros(lost.shape)
+    total = np.zeros((*lost.shape, block.images), np.float32)
+    for replicates in block.comparison.grid.seeds:
+        cell: Floats = np.zeros(total.shape, np.float32)
+        for replicate in range(replicates.start, replicates.stop):
+            influences, missing = block.influences(replicate, outcomes)
+            lost |= paired[..., replicate] & (missing[:count, None] | missing[None, count:])
+            difference = influences[None, count:] - influences[:count, None]
+            difference[~paired[..., replicate]] = 0
+            if isinstance(positions := block.splits[replicate].positions, slice):
+                # With one split, a seed has one replicate. Most sweeps spend their time here.
+                cell = difference
+            else:
+                cell[..., positions] += difference
+        by_cell += np.vecdot(cell, cell)
+        total += cell
+    return np.where(lost, np.nan, np.vecdot(total, total)), np.where(lost, np.nan, by_cell)

@@ -1,0 +1,66 @@
+"""One or more results folders, read as if they were one."""
+
+import os
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from filters.errors import InputError
+from sweep.storage.folder import Folder, Tally
+
+Location = str | os.PathLike[str] | Folder
+
+
+class Results:
+    """Opens the folders. `settings` restricts the analysis to those setting ids."""
+
+    def __init__(
+        self, *locations: Location | Sequence[Location], settings: Sequence[str] | None = None
+    ) -> None:
+        paths = dict.fromkeys(
+            path
+            for item in locations
+            for path in ([item] if isinstance(item, str | os.PathLike | Folder) else item)
+        )
+        if not paths:
+            raise InputError("No results folder was given. Name the folder that `qpf run` printed.")
+        self.folders = [path if isinstance(path, Folder) else Folder(path) for path in paths]
+        self.selection = {} if settings is None else {"setting_id": list(settings)}
+        columns = ["setting_id", "title", "metric", "command", "created"]
+        self.plans = self.read("plans", columns, **self.selection).sort_by("created").to_pandas()
+        self.titles = dict(zip(self.plans["setting_id"], self.plans["title"], strict=True))
+
+    @cached_property
+    def tallies(self) -> dict[Folder, dict[str, Tally]]:
+        """Each folder's counts of trials, by setting id."""
+        return {one: {tally.setting_id: tally for tally in one.tallies()} for one in self.folders}
+
+    def read(self, table: str, columns: Sequence[str] | None, **wanted: Sequence[Any]) -> pa.Table:
+        """Return a table's rows from all folders, selected as in `Parts.read`.
+
+        If the columns include the table's key, a row that several folders hold is returned once.
+        """
+        rows = pa.concat_tables(getattr(f, table).read(columns, **wanted) for f in self.folders)
+        if len(self.folders) > 1 and self._key(table) in rows.column_names:
+            return first_rows(rows, [self._key(table)])
+        return rows
+
+    def join(self, frame: pd.DataFrame, table: str, columns: Sequence[str]) -> pd.DataFrame:
+        """Return `frame` with columns of a table added by its key, less rows that are not there."""
+        key = self._key(table)
+        added = [key, *(name for name in columns if name not in frame)]
+        return frame.merge(self.read(table, added, **{key: frame[key].tolist()}).to_pandas())
+
+    def _key(self, table: str) -> str:
+        return str(getattr(self.folders[0], table).schema.names[0])
+
+
+def first_rows(rows: pa.Table, keys: list[str]) -> pa.Table:
+    """Return the first row with each combination of values in the `keys` columns."""
+    numbered = rows.select(keys).append_column("row", pa.array(np.arange(len(rows))))
+    first = numbered.group_by(keys, use_threads=False).aggregate([("row", "min")])["row_min"]
+    return rows if len(first) == len(rows) else rows.take(first)

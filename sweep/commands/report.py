@@ -1,0 +1,46 @@
+"""`qpf report`: one HTML file that shows and explains the results."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from filters.errors import InputError
+from sweep.analysis.ranking import rank_settings
+from sweep.analysis.results import Location, Results
+from sweep.report.page import render_page
+from sweep.storage import outputs
+
+
+def write_report(
+    *folders: Location | Sequence[Location],
+    out: str | os.PathLike[str] | None = None,
+    figures: str | os.PathLike[str] | None = None,
+    metric: str | None = None,
+) -> Path:
+    """Write the report as one self-contained HTML file, and return its path.
+
+    Args:
+        folders: Results folders, or lists of them. A trial stored twice counts once.
+        out: The file to write, or a folder for `report.html`. The default is the first folder.
+        figures: A folder in which to save every plot as PDF and PNG as well.
+        metric: `accuracy`, `balanced_accuracy` or `macro_f1`. The default is the newest run's.
+    """
+    results = Results(*folders)
+    if not (rankings := rank_settings(results, metric)):
+        raise InputError(
+            f"No trial has finished in {', '.join(str(one.path) for one in results.folders)}, so "
+            "there is nothing to report. See `qpf status`, or resume the sweep with `qpf run`."
+        )
+    path = results.folders[0].path if out is None else Path(out)
+    try:
+        if path.is_dir():
+            path /= "report.html"
+        outputs.REPORT.check(path)
+        page = render_page(rankings, None if figures is None else Path(figures)).encode()
+        outputs.REPORT.write(path, lambda file: file.write(page))
+    except OSError as error:
+        raise InputError(
+            f"Cannot write {error.filename or path}: {error.strerror}. "
+            "Choose another --out or --figures."
+        ) from error
+    return path
