@@ -88,6 +88,7 @@ def blocks(
 
 
 def _cut(comparison: Comparison, splits: dict[str, dict[str, Indexes]]) -> Iterator[LineBlock]:
+    """Yield the comparison's blocks. `splits` has the stored row of each split, by id."""
     grid, role = comparison.grid, comparison.role
     if not all(key in splits and len(splits[key][f"{role}_images"]) for key in grid.split_ids):
         return

@@ -42,8 +42,10 @@ def _by_mean_rank(group: list[Ranking]) -> pd.DataFrame:
 
 
 def across_sizes(rankings: Sequence[Ranking], top: int) -> Iterator[tuple[Ranking, pd.DataFrame]]:
-    """For each group of settings that differ only in training size, yield the largest's ranking,
-    and the test scores of its `top` filters and the controls (columns) at each size (rows).
+    """Yield (ranking, scores) for each group of settings that differ only in training size.
+
+    The ranking is that of the largest size. The test scores, with a row for each size, are those
+    of its `top` filters and the controls.
     """
     groups: dict[tuple[object, ...], list[Ranking]] = {}
     for ranking in sorted(rankings, key=lambda one: one.setting.shared["train_size"]):

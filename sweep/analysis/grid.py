@@ -28,6 +28,7 @@ class Grid:
 
     @classmethod
     def of(cls, trainings: pd.DataFrame, lines: "pd.Index[str]") -> Self:
+        """Return the grid of `SettingRows.trainings`, with the lines in the given order."""
         subset, subsets = pd.factorize(trainings["classes"], sort=True)
         seed, _ = pd.factorize(trainings["seed"], sort=True)
         codes, first, replicate = np.unique(

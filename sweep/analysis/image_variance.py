@@ -15,7 +15,7 @@ class SquareSums:
 
     by_image: Floats
     """The differences are added over all replicates for each image, then squared."""
-    by_cell: Floats
+    by_image_seed: Floats
     """They are added over class subsets for each image and seed, then squared."""
     images: int = 0
     """How many different images were scored."""
@@ -29,8 +29,8 @@ def square_sums(results: Results, comparisons: list[Comparison]) -> dict[Compari
     }
     for block, outcomes in blocks(results, comparisons):
         sums = found[block.comparison]
-        sums.by_image[:, block.lines], sums.by_cell[:, block.lines] = _block_sums(block, outcomes)
-        sums.images = block.images
+        lines, sums.images = block.lines, block.images
+        sums.by_image[:, lines], sums.by_image_seed[:, lines] = _block_sums(block, outcomes)
     return found
 
 
@@ -47,15 +47,15 @@ def contrast_variances(results: Results, grid: Grid, metric: str, weights: Float
 
 
 def _block_sums(block: LineBlock, outcomes: Outcomes) -> tuple[Floats, Floats]:
-    """Return `by_image` and `by_cell` for the block's lines."""
+    """Return `by_image` and `by_image_seed` for the block's lines."""
     count = len(block.comparison.references)
     stored = block.training_ids.astype(bool)
     paired = stored[:count, None] & stored[None, count:]
     lost = np.zeros(paired.shape[:2], bool)
-    by_cell = np.zeros(lost.shape)
+    by_image_seed = np.zeros(lost.shape)
     total = np.zeros((*lost.shape, block.images), np.float32)
     for replicates in block.comparison.grid.seeds:
-        cell: Floats = np.zeros(total.shape, np.float32)
+        one_seed: Floats = np.zeros(total.shape, np.float32)
         for replicate in range(replicates.start, replicates.stop):
             influences, missing = block.influences(replicate, outcomes)
             lost |= paired[..., replicate] & (missing[:count, None] | missing[None, count:])
@@ -63,9 +63,9 @@ def _block_sums(block: LineBlock, outcomes: Outcomes) -> tuple[Floats, Floats]:
             difference[~paired[..., replicate]] = 0
             if isinstance(positions := block.splits[replicate].positions, slice):
                 # With one split, a seed has one replicate. Most sweeps spend their time here.
-                cell = difference
+                one_seed = difference
             else:
-                cell[..., positions] += difference
-        by_cell += np.vecdot(cell, cell)
-        total += cell
-    return np.where(lost, np.nan, np.vecdot(total, total)), np.where(lost, np.nan, by_cell)
+                one_seed[..., positions] += difference
+        by_image_seed += np.vecdot(one_seed, one_seed)
+        total += one_seed
+    return np.where(lost, np.nan, np.vecdot(total, total)), np.where(lost, np.nan, by_image_seed)

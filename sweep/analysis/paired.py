@@ -72,8 +72,8 @@ def differences(comparison: Comparison, sums: SquareSums) -> Iterator[Difference
         seeds = np.isfinite(by_seed).sum(axis=1)
 
         over_images = ratio(sums.by_image[row], replicates**2)
-        over_cells = ratio(sums.by_cell[row], replicates**2)
-        interaction = ratio(seeds * over_cells - over_images, seeds - 1, otherwise=0)
+        over_both = ratio(sums.by_image_seed[row], replicates**2)
+        interaction = ratio(seeds * over_both - over_images, seeds - 1, otherwise=0)
         between_seeds, seed_freedom = _variance_between_seeds(by_seed)
         over_seeds = ratio(between_seeds, seeds)
         seed_variance = np.maximum(over_seeds - interaction, 0)

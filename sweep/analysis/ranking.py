@@ -74,6 +74,7 @@ def best_lines(lines: pd.DataFrame, top: int | None) -> pd.DataFrame:
 
 
 def gain_column(control: str) -> str:
+    """Return the name of the column of gains over a control."""
     return f"gain_over_{control.replace('-', '_')}"
 
 
@@ -141,16 +142,17 @@ def _comparisons(ranking: Ranking) -> Iterator[Comparison]:
 def _with_gains_and_ties(
     ranking: Ranking, from_best: list[Differences], from_controls: list[Differences]
 ) -> Ranking:
+    """Return the ranking with its `gain_over_...` columns and `tied_with_best`."""
     lines = ranking.lines
-    classes = lines["class_id"].to_numpy()
-    distinct = len(set(classes))
+    class_ids = lines["class_id"].to_numpy()
+    distinct = len(set(class_ids))
     gains = dict(zip(ranking.controls, from_controls, strict=True))
     added: dict[str, NDArray[Any]] = {}
     for name in dict.fromkeys([RAW, IDENTITY, *gains]):
         gain = error = margin = np.full(len(lines), np.nan)
         if name in gains:
             # A line that shares the control's trainings differs from it by exactly zero.
-            other = classes != lines.at[name, "class_id"]
+            other = class_ids != lines.at[name, "class_id"]
             gain, error = gains[name].mean, gains[name].error * other
             margin = other * (
                 gains[name].margin_by_rank(len(gains))

@@ -16,7 +16,10 @@ Location = str | os.PathLike[str] | Folder
 
 
 class Results:
-    """Opens the folders. `settings` restricts the analysis to those setting ids."""
+    """Opens the folders. `settings` restricts the analysis to those setting ids.
+
+    `plans` has the runs of those settings, oldest first, and `titles` their titles by id.
+    """
 
     def __init__(
         self, *locations: Location | Sequence[Location], settings: Sequence[str] | None = None
@@ -50,7 +53,7 @@ class Results:
         return rows
 
     def join(self, frame: pd.DataFrame, table: str, columns: Sequence[str]) -> pd.DataFrame:
-        """Return `frame` with columns of a table added by its key, less rows that are not there."""
+        """Return the rows of `frame` whose key is in a table, with that table's `columns` added."""
         key = self._key(table)
         added = [key, *(name for name in columns if name not in frame)]
         return frame.merge(self.read(table, added, **{key: frame[key].tolist()}).to_pandas())

@@ -39,7 +39,7 @@ def by_setting(results: Results) -> Iterator[SettingRows]:
     """Yield the rows of each setting that has any, in the order of their first runs."""
     ids = ["setting_id", "trial_id"]
     rows = results.read("results", [*ids, *_VARIANT, *_TRAINING], **results.selection)
-    # `identity` shares its class with circuits that cancel out, yet keeps a line of its own.
+    # `identity` shares its `class_id` with circuits that cancel out, yet keeps a line of its own.
     line = pc.if_else(pc.equal(rows["kind"], "control"), rows["filter"], rows["class_id"])
     rows = rows.append_column("line", line)
     variants = first_rows(rows.select([*ids, "line", *_VARIANT]), VARIANT_KEYS).to_pandas()
@@ -54,9 +54,9 @@ def by_setting(results: Results) -> Iterator[SettingRows]:
     titles = {key: title for key, title in results.titles.items() if key in shared}
     titles |= {key: row["dataset"] for key, row in shared.items() if key not in titles}
     uses = Counter(titles.values())
-    variants["length"] = variants["filter"].str.len()
-    variants_of = variants.sort_values(["gate_count", "length", "filter"]).groupby("setting_id")
-    trainings_of = trainings.groupby("setting_id")
+    variants = variants.assign(length=variants["filter"].str.len())
+    variants = variants.sort_values(["gate_count", "length", "filter"]).drop(columns="length")
+    variants_of, trainings_of = variants.groupby("setting_id"), trainings.groupby("setting_id")
     for key, title in titles.items():
         name = title if uses[title] == 1 else f"{title} (setting {key[:8]})"
         yield SettingRows(

@@ -46,6 +46,7 @@ def intervals_size(names: Collection[str]) -> tuple[float, float]:
 
 
 def _intervals(figure: FigureBase, table: pd.DataFrame, colours: list[str], title: str) -> None:
+    """Draw each row of `table`, whose columns are an estimate and its low and high ends."""
     middle, low, high = 100 * table.to_numpy(float).T
     axes, rows = figure.subplots(), np.arange(len(table))
     axes.axvline(0, color="black", linewidth=0.8)

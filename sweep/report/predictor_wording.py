@@ -25,6 +25,7 @@ def baseline_name(effects: ChannelEffects) -> str:
 
 
 def sentences(fits: Regressions, ranking: Ranking) -> Iterator[str]:
+    """Yield the findings: any warning about noise, then what predicts the scores and how."""
     if ranking.filters["tied_with_best"].all():
         yield "Every filter ties with the best, so patterns that have no interval may be noise."
     elif fits.val_test_correlation < _WEAK_CORRELATION:

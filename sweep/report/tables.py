@@ -51,6 +51,7 @@ def all_tables(
 
 
 def ranking_table(ranking: Ranking, top: int | None, every_variant: bool = False) -> TextTable:
+    """Return one setting's table. The last of its remarks is the legend."""
     lines = ranking.best(top, every_variant)
     is_control = lines["kind"] == "control"
     columns = [

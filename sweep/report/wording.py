@@ -12,7 +12,7 @@ ROLE_NAMES = {"train": "training", "val": "validation", "test": "test"}
 
 _GAIN, _LOW, _HIGH, _ERROR = (gain_column(RAW) + end for end in ("", "_low", "_high", "_se"))
 _MANY_ERRORS = 6
-"""Standard errors in a half width. Only a lack of degrees of freedom makes it this many."""
+"""An interval reaches this many standard errors only when it has few degrees of freedom."""
 
 
 def count(number: int, noun: str) -> str:
@@ -28,6 +28,7 @@ def percent(fraction: float) -> str:
 
 
 def points(fraction: float) -> str:
+    """Return a difference in percentage points, with its sign."""
     return "" if pd.isna(fraction) else f"{100 * fraction:+z.2f}"
 
 

@@ -1,0 +1,18 @@
+"""`qpf status`: how many trials are done, failed and left."""
+
+import os
+
+import pandas as pd
+
+from sweep.report.status import describe as describe
+from sweep.storage.folder import Folder
+
+
+def status(folder: str | os.PathLike[str]) -> pd.DataFrame:
+    """Count the trials in the results folder at the path `folder`, also while a run is going.
+
+    Returns:
+        One row for each setting, oldest first: its `setting_id` and `title`, and how many of its
+        trials are `done`, `failed`, `stopped` by halving, and `left`.
+    """
+    return pd.DataFrame(Folder(folder).tallies())
