@@ -7,7 +7,8 @@ from collections.abc import Iterable
 # Text in backquotes is a shell command, whose flags stay as they are.
 _FLAG = re.compile(
     r"`[^`]*`|(?<![^\s(])--(?P<name>[a-z]+(?:-[a-z]+)*)(?![\w/-]|\.\w)"
-    r"(?:[ =](?P<value>-?\d[\w.,/+-]*\w|\d|(?:pairs|folders|channels|gpu|mnist|cifar\d+)(?![\w-])))?"
+    r"(?:[ =](?P<value>-?\d[\w.,/+-]*\w|\d|"
+    r"(?:pairs|folders|channels|gpu|mnist|cifar\d+)(?![\w-])))?"
 )
 
 

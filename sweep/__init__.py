@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from filters.errors import InputError
-    from sweep.analysis.standings import rank
     from sweep.commands.export import export
     from sweep.commands.plan import plan
+    from sweep.commands.rank import rank
+    from sweep.commands.report import write_report
     from sweep.commands.run import run
     from sweep.commands.status import status
     from sweep.commands.verify import verify
     from sweep.execution.errors import RayFailed
-    from sweep.report.page import write_report
 
 __version__ = "0.2.0"
 __all__ = [
@@ -35,11 +35,11 @@ _HOMES = {
     "RayFailed": "sweep.execution.errors",
     "export": "sweep.commands.export",
     "plan": "sweep.commands.plan",
-    "rank": "sweep.analysis.standings",
+    "rank": "sweep.commands.rank",
     "run": "sweep.commands.run",
     "status": "sweep.commands.status",
     "verify": "sweep.commands.verify",
-    "write_report": "sweep.report.page",
+    "write_report": "sweep.commands.report",
 }
 
 

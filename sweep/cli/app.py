@@ -66,7 +66,7 @@ def run(spec: Spec = None, **given: Any) -> None:
             # The rows are stored, and the cleanup process clears Ray away.
             os._exit(128 + stop.number)
         raise typer.Exit(128 + stop.number) from None
-    from sweep.report.formats import render
+    from sweep.commands.rank import render
 
     folder, ids = summary.folder, [setting.id for setting in summary.settings]
     if len(folder.results.read(["trial_id"], setting_id=ids)):
@@ -122,9 +122,9 @@ def rank(
     all: Annotated[bool, Option("--all", help="List each merged variant too.")] = False,
 ) -> None:
     """Rank the distinct filters, with their gains over the controls."""
-    from sweep.report import formats as ranking
+    from sweep.commands.rank import render
 
-    print(ranking.render(*folders, format=format, metric=metric, top=top, all=all))
+    print(render(*folders, format=format, metric=metric, top=top, all=all))
 
 
 @command

@@ -12,7 +12,7 @@ import pandas as pd
 import filters
 from filters.errors import InputError
 from filters.parsing import parse_stored
-from sweep.analysis import standings as ranking
+from sweep.commands.rank import rank
 from sweep.commands.trained import TrainedRow
 from sweep.storage import files, outputs
 from sweep.storage.folder import Folder
@@ -105,7 +105,7 @@ def _chosen(
     if rows["data_id"].nunique() > 1:
         listed = ", ".join(titles.get(key, key) for key in rows["setting_id"].unique())
         raise InputError(f"{folder.path} has several data sets. Choose with --setting: {listed}.")
-    ranked = ranking.rank(folder, all=True, settings=list(rows["setting_id"].unique()))
+    ranked = rank(folder, all=True, settings=list(rows["setting_id"].unique()))
     ranked = ranked[ranked["filter_id"].isin(rows["filter_id"])]
     if (ranked["kind"] == "quantum").any():
         ranked = ranked[ranked["kind"] == "quantum"]

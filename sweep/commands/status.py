@@ -4,7 +4,6 @@ import os
 
 import pandas as pd
 
-from sweep.report.status import describe as describe
 from sweep.storage.folder import Folder
 
 

@@ -84,7 +84,7 @@ class Options(_Fields):  # type: ignore[misc]
         if isinstance(value, tuple) and about.field_name in ("filter", "train_size"):
             return list(value)
         if isinstance(value, list) and value and about.field_name == "data":
-            from sweep.data import is_item
+            from sweep.data.formats.python import is_item
 
             # A list of (image, label) items is one data set.
             return [value] if is_item(value[0]) else value

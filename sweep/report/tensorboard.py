@@ -2,17 +2,13 @@
 
 import importlib.util
 import io
-import logging
 import re
-import shlex
 from operator import methodcaller
 
 from filters.errors import InputError
 from sweep.storage import files
 from sweep.storage.folder import Folder
 from sweep.storage.schema import CURVES
-
-log = logging.getLogger(__name__)
 
 _NAMES = ["dataset", "setting_id", "training_id", "filter", "kind", "classes", "seed", "gate_count"]
 
@@ -55,4 +51,3 @@ def write(folder: Folder, setting_ids: list[str]) -> None:
                     event = Event(step=epoch, summary=Summary(value=[point]))
                     writer.write(event.SerializeToString())
             files.write_whole(target, methodcaller("write", records.getvalue()))
-    log.info("Curves: tensorboard --logdir %s", shlex.quote(str(root)))

@@ -14,7 +14,8 @@ from filters.errors import InputError
 from sweep.analysis import blocks
 from sweep.commands.rank import rank, render
 from sweep.commands.report import write_report
-from sweep.commands.status import describe, status
+from sweep.commands.status import status
+from sweep.report.status import describe
 from sweep.storage.folder import Folder
 
 BEST = ["H(0) H(0) CNOT(0,3)", "CNOT(0,3) CZ(0,1)", "CNOT(0,3)"]
