@@ -10,6 +10,7 @@ import numpy as np
 
 from filters.angles import format_angle, parse_angle
 from filters.errors import InputError
+from filters.lazy import qml
 
 
 @dataclass(frozen=True)
@@ -71,8 +72,6 @@ class Rotation(Encoding):
             raise InputError(f"Encoding {text!r} ignores the pixels. Use a scale, as in {example}.")
 
     def queue(self, pixels: Any) -> None:
-        import pennylane as qml
-
         for wire in range(np.shape(pixels)[-1]):
             getattr(qml, self.gate)(self.value * pixels[..., wire], wires=wire)
 
@@ -121,8 +120,6 @@ class Amplitude(Encoding):
         return max(1, (pixels - 1).bit_length())
 
     def queue(self, pixels: Any) -> None:
-        import pennylane as qml
-
         count = np.shape(pixels)[-1]
         # The all-zero patch has no direction, so it is given the first basis state.
         blank = qml.math.sum(pixels, axis=-1)[..., None] == 0

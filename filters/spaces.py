@@ -19,6 +19,7 @@ from filters.circuits.text import MAX_GATES
 from filters.errors import InputError, did_you_mean
 from filters.files import read_text
 from filters.filter import Filter, from_gates
+from filters.lazy import qml
 from filters.parsing import names_file, parse_under
 from filters.view import View
 
@@ -62,34 +63,17 @@ def space(
     depth: the length of those sequences, or the number of layers in a random circuit.
     sample: how many to draw, with a fixed seed. A larger sample contains every smaller one.
     """
-    size, member, _ = _checked_space(view, name, gates, depth, sample)
-    if sample is not None and sample < size:
-        generator, drawn = random.Random(0), set[int]()
-        while len(drawn) < sample:
-            drawn.add(generator.randrange(size))
-        chosen = sorted(drawn)
-    else:
-        chosen = list(range(size))
-    return list({(f := member(index)).text: f for index in chosen}.values())
+    whole, count = count_space(view, name, gates, depth, sample)
+    generator, drawn = random.Random(0), set(range(count) if count == whole.size else ())
+    while len(drawn) < count:
+        drawn.add(generator.randrange(whole.size))
+    return list({(f := whole.member(index)).text: f for index in sorted(drawn)}.values())
 
 
-def space_size(
-    view: View,
-    *,
-    name: str | None = None,
-    gates: str | None = None,
-    depth: int = 2,
-    sample: int | None = None,
-) -> int:
-    """Return the most filters that `space` would return, found without making them."""
-    size = _checked_space(view, name, gates, depth, sample).size
-    return min(size, sample or size)
-
-
-def _checked_space(
+def count_space(
     view: View, name: str | None, gates: str | None, depth: int, sample: int | None
-) -> _Space:
-    """Return the whole space, if it or its sample is within the limits."""
+) -> tuple[_Space, int]:
+    """Return the whole space, and how many members to draw if that is within the limits."""
     if name is not None and gates is not None:
         raise InputError(f"Both the space {name!r} and the gates {gates!r} are given. Choose one.")
     if not 1 <= depth <= MAX_DEPTH:
@@ -117,7 +101,7 @@ def _checked_space(
                 f"The space {name} has {rotations:,} rotations in {where}, and the limit is "
                 f"{limit:,}. Use fewer circuits or a smaller depth."
             )
-    return members
+    return members, size
 
 
 def _named_space(name: str, depth: int, view: View) -> _Space:
@@ -215,8 +199,6 @@ def _random_space(count: int, width: int, layers: int, view: View) -> _Space:
         raise InputError(f"{width:,} circuits side by side are too many. Use {MAX_SIDE_BY_SIDE}.")
 
     def circuit(index: int, position: int) -> Gates:
-        import pennylane as qml
-
         generator = np.random.default_rng([index, position])
         weights = generator.uniform(0, 2 * np.pi, (layers, view.wires)).round(4)
         with qml.QueuingManager.stop_recording():

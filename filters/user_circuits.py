@@ -14,6 +14,7 @@ from filters.errors import InputError
 from filters.evaluation.probing import few_patches, fit_to_view
 from filters.evaluation.simulator import expectations
 from filters.filter import Filter, from_gates
+from filters.lazy import qml
 from filters.view import View, ViewKeywords, takes_view_keywords
 
 
@@ -25,8 +26,6 @@ def from_pennylane(function: Callable[..., Any], **keywords: Unpack[ViewKeywords
     A function of one argument gets a patch's pixels and encodes them itself, and runs on the
     simulator. Either may also take `wires`.
     """
-    import pennylane as qml
-
     view = View.of(**keywords)
     if not callable(function):
         raise InputError(f"{function!r} is not a function. Pass one that queues PennyLane gates.")
@@ -70,8 +69,6 @@ def _check_qnode(
     node: Any, tape: Any, label: str, view: View, arguments: list[Any], keywords: dict[str, Any]
 ) -> None:
     """Only a QNode's function is kept, so refuse one whose shots, transforms or device matter."""
-    import pennylane as qml
-
     if node.shots and node.shots.total_shots != view.shots:
         raise InputError(
             f"The QNode {label} has {node.shots.total_shots:,} shots, but the filter's are "

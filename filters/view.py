@@ -13,6 +13,7 @@ from filters.circuits.readout import ONES, canonical_readout, measured_basis, me
 from filters.encodings import ENCODINGS, Encoding, encoding_named
 from filters.errors import InputError, did_you_mean
 from filters.hashing import Verbatim
+from filters.lazy import qml
 from filters.signatures import Function, with_keywords
 
 MAX_PIXELS = 25
@@ -201,8 +202,6 @@ class View:
 
 def noise_operation(noise: str, wire: int) -> Any:
     """Return the PennyLane operation for canonical text such as `bit-flip[0.1]`, on one wire."""
-    import pennylane as qml
-
     name, probability = _name_and_argument(noise)
     return getattr(qml, NOISE_CHANNELS[name])(parse_angle(probability or ""), wires=wire)
 

@@ -7,32 +7,21 @@ import importlib.util
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from filters.errors import InputError
-    from sweep.commands.export import export
-    from sweep.commands.plan import plan
-    from sweep.commands.rank import rank
-    from sweep.commands.report import write_report
-    from sweep.commands.run import run
-    from sweep.commands.status import status
-    from sweep.commands.verify import verify
-    from sweep.execution.errors import RayFailed
+    from filters.errors import InputError as InputError
+    from sweep.commands.export import export as export
+    from sweep.commands.plan import plan as plan
+    from sweep.commands.rank import rank as rank
+    from sweep.commands.report import write_report as write_report
+    from sweep.commands.run import run as run
+    from sweep.commands.status import status as status
+    from sweep.commands.verify import verify as verify
+    from sweep.execution.stopping import RayFailed as RayFailed
 
 __version__ = "0.2.0"
-__all__ = [
-    "InputError",
-    "RayFailed",
-    "export",
-    "plan",
-    "rank",
-    "run",
-    "status",
-    "verify",
-    "write_report",
-]
 
 _HOMES = {
     "InputError": "filters.errors",
-    "RayFailed": "sweep.execution.errors",
+    "RayFailed": "sweep.execution.stopping",
     "export": "sweep.commands.export",
     "plan": "sweep.commands.plan",
     "rank": "sweep.commands.rank",
@@ -41,6 +30,7 @@ _HOMES = {
     "verify": "sweep.commands.verify",
     "write_report": "sweep.commands.report",
 }
+__all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:

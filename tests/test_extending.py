@@ -14,7 +14,7 @@ ROOT = Path(__file__).parents[1]
 ADDITIONS = {
     "sweep/spec/declarations.py": (
         '    """Training"""\n',
-        '    warm_up: Annotated[int, Option("N", "Epochs at a lower rate.", 0, int, axis=True)]\n',
+        '    warm_up: Annotated[int, Option(COUNT, "Epochs at a lower rate.", 1, axis=True)]\n',
     ),
     "filters/controls.py": (
         "CONTROLS = {\n",
@@ -48,7 +48,7 @@ def test_each_addition_reaches_flags_columns_and_report_and_keeps_the_ids(quick,
 
     given, out = quick | {"gates": "CNOT", "depth": 1}, quick["out"]
     earlier = sweep.run(**given)
-    said = extended("run", *arguments(given), "--warm-up", "0,2", "--filter", "squares")
+    said = extended("run", *arguments(given), "--warm-up", "1,2", "--filter", "squares")
     assert "Trials, with controls and seeds: 30. To run: 16," in said
     assert "warm-up 2" in said
 

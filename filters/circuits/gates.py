@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from filters.angles import canonical_angle, format_angle
 from filters.errors import InputError, did_you_mean
+from filters.lazy import qml
 
 # In place of a number of wires, for a gate that takes any number.
 ANY = 0
@@ -61,8 +62,6 @@ class Gate(NamedTuple):
 
     def operation(self) -> Any:
         """Return the PennyLane operation, which is queued if a circuit is being recorded."""
-        import pennylane as qml
-
         base = getattr(qml, self.name.removesuffix(INVERSE))(*self.angles, wires=self.wires)
         return qml.adjoint(base) if self.name.endswith(INVERSE) else base
 

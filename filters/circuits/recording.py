@@ -10,14 +10,13 @@ from filters.circuits.functions import as_input_error, importing, unwrapped
 from filters.circuits.gates import INVERSE, SHAPES, SPELLINGS, Gate, Gates, make_gate
 from filters.circuits.text import MAX_GATES
 from filters.errors import InputError
+from filters.lazy import qml
 
 _WITHOUT_EFFECT = ("GlobalPhase", "Barrier", "WireCut", "Snapshot")
 
 
 def record(function: Callable[..., Any], label: str, *arguments: Any, **keywords: Any) -> Any:
     """Return the PennyLane tape of a user's function, or of the function inside a QNode."""
-    import pennylane as qml
-
     own = unwrapped(function)
     body = own.func if isinstance(own, qml.QNode) else own
     remedy = "Fix the function; it should only queue PennyLane gates."
@@ -56,8 +55,6 @@ def gate_list(operations: list[Any], label: str) -> Gates:
 
 
 def _named_gates(operations: Iterable[Any], label: str) -> Iterator[Gate]:
-    import pennylane as qml
-
     for operation in operations:
         # An inverse that PennyLane can name otherwise comes out of its decomposition.
         inverse = isinstance(operation, qml.ops.Adjoint) and not operation.base.has_adjoint
@@ -83,8 +80,6 @@ def _named_gates(operations: Iterable[Any], label: str) -> Iterator[Gate]:
 
 def _decomposition(operation: Any) -> list[Any]:
     """Return PennyLane's decomposition, except where it would round a rotation to a full turn."""
-    import pennylane as qml
-
     if isinstance(operation, qml.ops.Controlled) and len(operation.control_wires) > 1:
         base = operation.base
         matrix = base.matrix() if len(base.wires) == 1 and base.has_matrix else np.eye(2)

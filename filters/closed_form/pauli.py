@@ -12,6 +12,7 @@ import numpy as np
 from filters.arrays import Array
 from filters.circuits.gates import Gate, Gates
 from filters.circuits.readout import measured_words
+from filters.lazy import qml
 from filters.view import noise_operation
 
 # A sum of Pauli words: (word, coefficient) pairs in word order.
@@ -40,8 +41,6 @@ def pack(word: Iterable[tuple[int, str]]) -> int:
 @lru_cache(maxsize=1024)
 def transfer_matrix(name: str, angles: tuple[float, ...], wires: int, noise: str) -> Array:
     """Return (4 ** wires, 4 ** wires): row P is word P pulled back through noise, then gate."""
-    import pennylane as qml
-
     if wires > MAX_GATE_WIRES:
         raise NoShortForm
     with qml.QueuingManager.stop_recording():

@@ -14,12 +14,13 @@ import numpy as np
 from filters.arrays import Array
 from filters.channel import Channel, Output
 from filters.circuits.circuit import Batching, Circuit, PixelFunction
-from filters.circuits.functions import FileFunction
+from filters.circuits.functions import FileFunction, as_input_error
 from filters.circuits.readout import canonical_readout, measured_words
 from filters.circuits.recording import numbered_wires
 from filters.errors import InputError
 from filters.evaluation.outcomes import Outcomes
 from filters.evaluation.simulator import Simulation
+from filters.lazy import qml
 from filters.view import View
 
 _DECIMALS = 6
@@ -95,15 +96,9 @@ def _with_wires_and_batching(circuit: PixelFunction, view: View) -> PixelFunctio
         raise InputError(f"The circuit {circuit.label} queues no gates. Make it apply some.")
     circuit = replace(circuit, wires=max(wires) + 1, most_operations=max(map(len, queued)))
     canonical_readout(view.readout, circuit.wires)
-    try:
+    remedy = "PennyLane cannot simulate it. Use unitary gates only, and --noise for noise."
+    with as_input_error(f"The circuit {circuit.label}", remedy):
         expected = _outputs(circuit, view)
-    except InputError:
-        raise
-    except Exception as error:
-        raise InputError(
-            f"PennyLane cannot simulate the circuit {circuit.label}: {error}. Use unitary gates "
-            "only, and --noise for noise."
-        ) from error
     # People write both pixels[..., i] and pixels[i], and not every gate takes a batch on every
     # device. So a batch is used only if it changes nothing.
     for batching in get_args(Batching)[:-1]:
@@ -127,8 +122,6 @@ def _fingerprint(circuit: PixelFunction, view: View) -> str:
     The outputs cover what an operation's name, wires and parameters leave out, such as the layout
     of a template.
     """
-    import pennylane as qml
-
     found = hashlib.blake2b(digest_size=8)
 
     def add(values: Any) -> None:

@@ -14,6 +14,7 @@ from filters.circuits.circuit import Circuit
 from filters.circuits.readout import Word
 from filters.errors import InputError
 from filters.evaluation.patches import distinct, unit
+from filters.lazy import qml
 from filters.view import View, noise_operation
 
 MAX_WIRES = 16
@@ -69,8 +70,6 @@ class Simulation(Source):
 
     def qnode(self) -> Any:
         """Return the QNode from pixels (..., pixels) to the measurements."""
-        import pennylane as qml
-
         noisy = self.view.noise != "none"
 
         def circuit(pixels: Any) -> Any:
@@ -93,7 +92,5 @@ class Simulation(Source):
 
 def expectations(words: Sequence[Word]) -> list[Any]:
     """Return the PennyLane measurement of each Pauli word's expectation."""
-    import pennylane as qml
-
     factors = ([getattr(qml, letter)(wire) for wire, letter in word] for word in words)
     return [qml.expval(reduce(matmul, operators)) for operators in factors]

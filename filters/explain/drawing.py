@@ -8,6 +8,7 @@ from filters.circuits.circuit import Circuit
 from filters.circuits.readout import measured_words
 from filters.evaluation.simulator import expectations
 from filters.filter import Filter
+from filters.lazy import qml
 from filters.view import View
 
 _WIDTH = 88
@@ -19,8 +20,6 @@ def draw(f: Filter) -> str:
 
 
 def _draw(circuit: Circuit, view: View) -> str:
-    import pennylane as qml
-
     with qml.QueuingManager.stop_recording():
         operations = circuit.operations(np.full(view.pixels, 0.5))
         means = expectations(measured_words(view.readout, circuit.wires))

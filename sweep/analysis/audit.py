@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from filters.arrays import chunks
 from sweep.spec.metrics import METRICS, scores
 from sweep.storage.folder import Folder
 from sweep.storage.predictions import decode_predictions
@@ -27,9 +28,8 @@ def mismatches(folder: Folder) -> list[Line]:
     wanted = ["training_id", "split_id", *(f"{role}_predictions" for role in _ROLES)]
     keys = folder.trainings.read(["training_id"], split_id=list(splits))["training_id"]
     rescored: dict[str, dict[str, float]] = {}
-    for start in range(0, len(keys), _TRAININGS_AT_ONCE):
-        batch = folder.trainings.read(wanted, training_id=keys[start : start + _TRAININGS_AT_ONCE])
-        for training in batch.to_pylist():
+    for span in chunks(len(keys), _TRAININGS_AT_ONCE):
+        for training in folder.trainings.read(wanted, training_id=keys[span]).to_pylist():
             split = splits[training["split_id"]]
             row = rescored[training["training_id"]] = {}
             for role in _ROLES:

@@ -43,7 +43,7 @@ class Results:
         return {one: {tally.setting_id: tally for tally in one.tallies()} for one in self.folders}
 
     def read(self, table: str, columns: Sequence[str] | None, **wanted: Sequence[Any]) -> pa.Table:
-        """Return a table's rows from all folders, selected as in `Parts.read`.
+        """Return a table's rows from all folders, selected as in `StoredTable.read`.
 
         If the columns include the table's key, a row that several folders hold is returned once.
         """

@@ -48,13 +48,13 @@ def _flag(name: str, option: Option, heading: str | None) -> Any:
     """Return the annotation from which Typer makes the flag."""
     kind: Any = list[str] if option.axis or option.repeats else str
     spelling, text = flag_name(name), option.help + " Repeatable." * option.repeats
-    if option.check is bool:
+    if option.kind.type is bool:
         kind, spelling = bool, f"{spelling}/--no-{spelling[2:]}"
     elif option.default is not None:
         text += f" Default: {option.default}"
     flag = typer.Option(
         spelling,
-        metavar=option.metavar or None,
+        metavar="LIST" if option.axis else option.kind.metavar or None,
         # Brackets would be read as Rich markup.
         help=text.replace("[", r"\["),
         rich_help_panel=heading,

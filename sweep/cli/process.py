@@ -1,7 +1,6 @@
 """What the command changes in its own process. A call from Python changes none of this."""
 
 import atexit
-import contextlib
 import gc
 import io
 import logging
@@ -10,15 +9,8 @@ import sys
 from filters.errors import InputError
 from sweep import overrides
 from sweep.cli.app import app
-from sweep.execution.errors import RayFailed
+from sweep.execution.stopping import RayFailed
 from sweep.training import backend
-
-
-class _StandardError(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        # Looked up each time, because the progress bar redirects it while it is showing.
-        with contextlib.suppress(OSError):
-            print(record.getMessage(), file=sys.stderr, flush=True)
 
 
 def run_command() -> None:
@@ -28,10 +20,9 @@ def run_command() -> None:
     atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    log = logging.getLogger("sweep")
     with (
-        overrides.attribute(log, "handlers", [_StandardError()]),
-        overrides.attribute(log, "propagate", False),
+        # Warnings then go to standard error as plain lines, whatever a library does to the root.
+        overrides.attribute(logging.getLogger("sweep"), "propagate", False),
         overrides.attribute(InputError, "shows_flags", True),
         overrides.attribute(backend, "owns_process", True),
     ):

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import filters
+from filters.arrays import chunks
 from filters.errors import InputError
 from sweep import data
 from sweep.commands.preparing import load_data
@@ -42,7 +43,7 @@ def apply(text: str, options: Options, out: Path) -> str:
 
     def write(file: BinaryIO) -> None:
         with zipfile.ZipFile(file, "w") as archive:
-            archive.comment = outputs.MARK.encode()
+            archive.comment = outputs.FILTERED_IMAGES.mark.encode()
             for role, rows in roles.items():
                 with archive.open(f"x_{role}.npy", "w", force_zip64=True) as member:
                     _write_images(member, f, dataset.images, rows, image_shape)
@@ -68,6 +69,5 @@ def _write_images(
 ) -> None:
     header = {"descr": "<f4", "fortran_order": False, "shape": (len(rows), *shape)}
     np.lib.format.write_array_header_1_0(member, header)
-    step = max(1, _CHUNK_BYTES // (4 * math.prod(shape)))
-    for start in range(0, len(rows), step):
-        member.write(np.ascontiguousarray(f(images[rows[start : start + step]]), "<f4").data)
+    for span in chunks(len(rows), _CHUNK_BYTES // (4 * math.prod(shape))):
+        member.write(np.ascontiguousarray(f(images[rows[span]]), "<f4").data)

@@ -18,16 +18,8 @@ from sweep.storage import files, outputs
 from sweep.storage.folder import Folder
 from sweep.training import backend
 
-_COLUMNS = [
-    "trial_id",
-    "setting_id",
-    "data_id",
-    "filter",
-    "filter_id",
-    "class_id",
-    "classes",
-    "seed",
-]
+_LINE_KEYS = ("setting_id", "filter_id", "class_id")
+_COLUMNS = ["trial_id", "data_id", "filter", "classes", "seed", *_LINE_KEYS]
 _WIDEST = filters.View.of(kernel=5)
 
 
@@ -114,7 +106,7 @@ def _chosen(
         listed = ", ".join(titles.get(key, key) for key in leaders["setting_id"])
         raise InputError(f"These settings are ranked differently. Choose with --setting: {listed}.")
     best = leaders.sort_values(leaders["ranked_on"].iloc[0], ascending=False, kind="stable").iloc[0]
-    for key in ("setting_id", "filter_id", "class_id"):
+    for key in _LINE_KEYS:
         rows = rows[rows[key] == best[key]]
     if classes:
         rows = _only(rows, rows["classes"] == classes.replace(" ", ""), f"classes {classes}")

@@ -4,7 +4,7 @@ import os
 
 import pandas as pd
 
-from sweep.storage.folder import Folder
+from sweep.storage.folder import Folder, Tally
 
 
 def status(folder: str | os.PathLike[str]) -> pd.DataFrame:
@@ -14,4 +14,4 @@ def status(folder: str | os.PathLike[str]) -> pd.DataFrame:
         One row for each setting, oldest first: its `setting_id` and `title`, and how many of its
         trials are `done`, `failed`, `stopped` by halving, and `left`.
     """
-    return pd.DataFrame(Folder(folder).tallies())
+    return pd.DataFrame(Folder(folder).tallies(), columns=Tally._fields)

@@ -1,10 +1,11 @@
 """Stored pixel values, brought to one shape and one scale."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
+from filters import arrays
 from filters.errors import InputError
 from filters.evaluation.patches import has_bands_first
 from sweep.data.reading import Array, LoadOptions, Piece
@@ -22,10 +23,9 @@ _LEAST_FILLED = 0.25
 Interval = tuple[float, float]
 
 
-def chunks(images: Array) -> Iterator[slice]:
+def chunks(images: Array) -> list[slice]:
     """Return slices of the rows, each so small that a temporary copy of it costs nothing."""
-    rows = max(1, _CHUNK_VALUES // math.prod(images.shape[1:]))
-    return (slice(start, start + rows) for start in range(0, len(images), rows))
+    return arrays.chunks(len(images), _CHUNK_VALUES // math.prod(images.shape[1:]))
 
 
 def normalise(pieces: Sequence[Piece], options: LoadOptions) -> tuple[Array, Interval, Interval]:

@@ -26,20 +26,12 @@ class Engine:
     ) -> None:
         self._folder, self._launcher, self._progress = folder, launcher, progress
         self._collector = Collector(folder, checkpoint_every)
-        self._collector.finished.update(folder.finished().to_pylist())
+        self.finished, self.failed = self._collector.finished, self._collector.failed
+        """The ids of the trials that have their row, and the causes of those that failed here."""
+        self.finished.update(folder.finished().to_pylist())
         # A run that was killed can have stored a classifier and not yet deleted its checkpoint.
         if self._collector.checkpoints.epochs(math.inf):
             self.discard_checkpoints(folder.finished("training_id").unique().to_pylist())
-
-    @property
-    def finished(self) -> set[str]:
-        """The ids of the trials that have their row."""
-        return self._collector.finished
-
-    @property
-    def failed(self) -> Mapping[str, str]:
-        """The cause, for each trial that has failed since the engine was made."""
-        return self._collector.failed
 
     def prepare(self, trials: Iterable[Trial]) -> list[Trial]:
         """Give rows to the trials that need no training, and return the others.

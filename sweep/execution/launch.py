@@ -3,7 +3,6 @@
 import contextlib
 import threading
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from types import TracebackType
 from typing import TYPE_CHECKING, Self
 
 from sweep.execution import allocation, stopping
@@ -45,9 +44,7 @@ class Launcher:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(
-        self, kind: type | None, error: BaseException | None, trace: TracebackType | None
-    ) -> None:
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
         if self._own:
             self._own.close()
         closed = self._thread.submit(self._running.close)

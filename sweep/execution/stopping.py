@@ -1,9 +1,13 @@
-"""A request to stop a run. Only the command makes one, from its signal handler."""
+"""The ways in which a run ends early through no fault of its input."""
 
 import signal
 
 requested: list[int] = []
-"""The signals that have come."""
+"""The stop signals that have come. Only the command listens for them."""
+
+
+class RayFailed(RuntimeError):
+    """Ray's own processes have ended or could not start. The finished work is stored."""
 
 
 class Stopped(KeyboardInterrupt):

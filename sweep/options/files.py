@@ -10,8 +10,8 @@ from filters.errors import InputError, did_you_mean
 from filters.parsing import names_file
 from filters.spaces import is_built_in
 from sweep.options.text import FROM_PYTHON
-from sweep.spec.checks import snake_case
 from sweep.spec.declarations import declared
+from sweep.spec.kinds import snake_case
 
 
 def anchored(values: Mapping[str, Any], folder: Path) -> dict[str, Any]:

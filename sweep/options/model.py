@@ -9,7 +9,7 @@ import pydantic
 from filters.errors import InputError
 from sweep.options.files import check_names, read_spec
 from sweep.options.text import flag_name, plain
-from sweep.spec import checks
+from sweep.spec import kinds
 from sweep.spec.declarations import FilePath, Option, PlacementOptions, declared
 
 _DECLARED = declared()
@@ -18,11 +18,13 @@ _DECLARED = declared()
 def _field(option: Option) -> tuple[Any, Any]:
     """Return the type and default that pydantic gets. An option with several values is a list."""
     if not (option.axis or option.repeats):
-        return option.check, option.default
-    split = pydantic.BeforeValidator(checks.split_at_commas if option.axis else checks.as_list)
+        return option.kind.type, option.default
+    split = pydantic.BeforeValidator(kinds.split_at_commas if option.axis else kinds.as_list)
     default = [] if option.default is None else [option.default]
     values: Any = list
-    return Annotated[values[option.check], split, pydantic.Field(min_length=len(default))], default
+    return Annotated[
+        values[option.kind.type], split, pydantic.Field(min_length=len(default))
+    ], default
 
 
 _fields: dict[str, Any] = {name: _field(option) for name, option in _DECLARED.items()}
@@ -78,7 +80,7 @@ class Options(_Fields):  # type: ignore[misc]
     @pydantic.field_validator("*", mode="before")
     @classmethod
     def _as_meant(cls, value: Any, about: pydantic.ValidationInfo) -> Any:
-        if isinstance(value, bool) and _DECLARED[str(about.field_name)].check is not bool:
+        if isinstance(value, bool) and _DECLARED[str(about.field_name)].kind is not kinds.SWITCH:
             raise ValueError("This option takes a value, not true or false")
         # Elsewhere a tuple is one value, but one filter or size is never a tuple.
         if isinstance(value, tuple) and about.field_name in ("filter", "train_size"):
@@ -120,5 +122,5 @@ def _explain(error: pydantic.ValidationError, spec: object, in_file: set[str]) -
         return message
     name = str(problem["loc"][0])
     where = f"{name} in {spec}" if name in in_file else flag_name(name)
-    usage = f" Usage: {flag_name(name)} {_DECLARED[name].metavar}" * InputError.shows_flags
+    usage = f" Usage: {flag_name(name)} {_DECLARED[name].kind.metavar}" * InputError.shows_flags
     return f"Bad value {problem['input']!r} for {where}. {message}.{usage}".rstrip()

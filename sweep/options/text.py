@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import ByteSize
 
-from sweep.spec.checks import as_list
+from sweep.spec.kinds import as_list
 
 FROM_PYTHON = " from Python>"
 """Ends the stand-in for an object that has no text, such as `<arrays from Python>`."""

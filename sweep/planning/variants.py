@@ -6,7 +6,7 @@ from typing import Any
 import filters
 from filters.controls import RAW
 from filters.evaluation.probing import check_unchanged
-from filters.spaces import space_size
+from filters.spaces import count_space
 from sweep.options import Options
 from sweep.spec.arrays import Shape
 from sweep.spec.declarations import ViewOptions
@@ -27,7 +27,7 @@ class Request:
 
     def count(self) -> int:
         """Return the most filters that `generate` could give, without making them."""
-        spanned = space_size(self.view, **self.space) if self.space else 0
+        spanned = count_space(self.view, **self.space)[1] if self.space else 0
         return len(_CONTROLS) + spanned + len(self.listed)
 
     def generate(self) -> list[filters.Filter]:

@@ -78,7 +78,9 @@ class FigureWriter:
         plot(figure, *arguments)
         if self.folder:
             for kind, key in (("pdf", "Creator"), ("png", "Software")):
-                write = functools.partial(figure.savefig, format=kind, metadata={key: outputs.MARK})
+                write = functools.partial(
+                    figure.savefig, format=kind, metadata={key: outputs.FIGURE.mark}
+                )
                 outputs.FIGURE.write(self.folder / f"{self.prefix}{name}.{kind}", write)
         figure.savefig(file, format="svg", dpi=72, metadata={"Date": None})
         return _uri("svg+xml", file)

@@ -7,33 +7,26 @@ TOML keys and keywords all come from here. An option in `TrainingOptions` is als
 
 from collections.abc import Callable, Sequence
 from os import PathLike
-from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple, TypeAlias, TypedDict, TypeVar, get_args
+from typing import Annotated, Any, NamedTuple, TypeAlias, TypeVar, get_args
 
-from pydantic import BeforeValidator, Field, NonNegativeFloat
+from typing_extensions import TypedDict, get_original_bases
 
 from filters import CONTROLS, Filter
-from sweep.spec import checks
-from sweep.spec.checks import Count, Images, Positive
+from sweep.spec import kinds
+from sweep.spec.kinds import ANY, COUNT, IMAGES, NAME, NAME_OR_FILE, POSITIVE, SWITCH, Device
 from sweep.spec.metrics import Metric
 
 _Value = TypeVar("_Value")
 Several: TypeAlias = _Value | str | list[_Value]
 Function = Callable[..., Any]
 FilePath = str | PathLike[str]
-Pair = tuple[int, int]
-Device = Literal["auto", "cpu", "gpu"]
-
-_ANY_CASE = BeforeValidator(checks.snake_case)
+Pair = tuple[int, int] | str
 
 
 class Option(NamedTuple):
-    metavar: str
-    """How `--help` shows a value. A switch has none."""
+    kind: kinds.Kind
     help: str
     default: Any = None
-    check: Any = Any
-    """The type that pydantic turns one value into."""
     axis: bool = False
     """Whether it takes several values, each of which makes its own setting."""
     repeats: bool = False
@@ -45,80 +38,48 @@ class CircuitOptions(TypedDict, total=False):
 
     gates: Annotated[
         Several[str],
-        Option(
-            "LIST",
-            "Gates to combine, such as 'CNOT,CRY[pi/4|pi/2]'. Default: CNOT,CZ",
-            check=checks.CommaText,
-        ),
+        Option(kinds.NAMES, "Gates to combine, such as 'CNOT,CRY[pi/4|pi/2]'. Default: CNOT,CZ"),
     ]
-    depth: Annotated[
-        int, Option("N", "Operations, or random layers, in each circuit. Default: 2", check=Count)
-    ]
+    depth: Annotated[int, Option(COUNT, "Operations, or random layers, in a circuit. Default: 2")]
     space: Annotated[
-        FilePath,
-        Option(
-            "NAME",
-            "two-op, disjoint-cnot, three-cnot, all-cnot, random:N, or a file of filters.",
-            check=checks.PathText,
-        ),
+        FilePath, Option(NAME_OR_FILE, "two-op, disjoint-cnot, three-cnot, all-cnot or random:N.")
     ]
     filter: Annotated[
         FilePath | Filter | Function | Sequence[FilePath | Filter | Function],
-        Option("TEXT", f"A filter such as 'CNOT(0,3)', or {', '.join(CONTROLS)}.", repeats=True),
+        Option(ANY, f"A filter such as 'CNOT(0,3)', or {', '.join(CONTROLS)}.", repeats=True),
     ]
-    sample: Annotated[int, Option("N", "Draw this many circuits from the space.", check=Images)]
+    sample: Annotated[int, Option(IMAGES, "Draw this many circuits from the space.")]
 
 
 class ViewOptions(TypedDict, total=False):
     """How they see the image (several values make an axis of the sweep)"""
 
     encoding: Annotated[
-        Several[str], Option("LIST", "ry, rx, ry[SCALE], threshold or amplitude.", "ry", axis=True)
+        Several[str], Option(ANY, "ry, rx, ry[SCALE], threshold or amplitude.", "ry", axis=True)
     ]
-    readout: Annotated[
-        Several[str], Option("LIST", "z, x, y, Pauli words or ones.", "z", axis=True)
-    ]
-    kernel: Annotated[
-        Several[int | Pair | str], Option("LIST", "Patch size, such as 2, 3 or 2x3.", 2, axis=True)
-    ]
+    readout: Annotated[Several[str], Option(ANY, "z, x, y, Pauli words or ones.", "z", axis=True)]
+    kernel: Annotated[Several[int | Pair], Option(ANY, "Patch size: 2, 3, 2x3, ...", 2, axis=True)]
     noise: Annotated[
-        Several[str],
-        Option("LIST", "Noise after each gate, such as depolarizing[0.01].", "none", axis=True),
+        Several[str], Option(ANY, "Noise after each gate, as in bit-flip[0.01].", "none", axis=True)
     ]
-    shots: Annotated[
-        Several[int | str], Option("LIST", "Measurements of each patch.", "exact", axis=True)
-    ]
-    stride: Annotated[int | Pair | str, Option("N", "Step between patches. Default: the kernel")]
-    padding: Annotated[str, Option("NAME", "valid or same.", "valid", str)]
-    color: Annotated[str, Option("NAME", "gray, or channels to filter each band.", "gray", str)]
+    shots: Annotated[Several[int], Option(ANY, "Measurements of each patch.", "exact", axis=True)]
+    stride: Annotated[int | Pair, Option(ANY, "Step between patches. Default: the kernel")]
+    padding: Annotated[str, Option(NAME, "valid or same.", "valid")]
+    color: Annotated[str, Option(NAME, "gray, or channels to filter each band.", "gray")]
 
 
 class ReadingOptions(TypedDict, total=False):
     """Which data"""
 
     data: Annotated[
-        Any, Option("NAME|PATH", "A file, a folder, mnist, cifar10, ...", "mnist-5k", repeats=True)
+        Any, Option(ANY, "A file, a folder, mnist, fashion-mnist, ...", "mnist-5k", repeats=True)
     ]
-    resize: Annotated[
-        int | Pair | str, Option("HxW", "Resize every image.", check=checks.ImageSize)
-    ]
-    range: Annotated[
-        tuple[float, float] | str,
-        Option("LOW,HIGH", "The pixel values of black and white.", check=checks.TwoNumbers),
-    ]
-    labels: Annotated[
-        FilePath,
-        Option(
-            "FILE", "The pictures' table of labels, or the word folders.", check=checks.PathText
-        ),
-    ]
-    label_column: Annotated[str, Option("NAME", "The column of labels.", check=str)]
-    group_column: Annotated[
-        str, Option("NAME", "Images with one value here stay in one split.", check=str)
-    ]
-    keep_duplicates: Annotated[
-        bool, Option("", "Let identical images fall in different splits.", False, bool)
-    ]
+    resize: Annotated[int | Pair, Option(kinds.SIZE, "Resize every image.")]
+    range: Annotated[tuple[float, float] | str, Option(kinds.RANGE, "Values of black and white.")]
+    labels: Annotated[FilePath, Option(NAME_OR_FILE, "A table of labels, or the word folders.")]
+    label_column: Annotated[str, Option(NAME, "The column of labels.")]
+    group_column: Annotated[str, Option(NAME, "Images with one value here stay in one split.")]
+    keep_duplicates: Annotated[bool, Option(SWITCH, "Let copies fall in different splits.", False)]
 
 
 class SplitOptions(TypedDict, total=False):
@@ -126,94 +87,55 @@ class SplitOptions(TypedDict, total=False):
 
     validation: Annotated[
         float,
-        Option(
-            "SHARE",
-            "Training images held out to rank on. With 0, rank on test.",
-            0.1,
-            Annotated[float, Field(ge=0, lt=1)],
-        ),
+        Option(kinds.SHARE, "Training images held out to rank on. With 0, rank on test.", 0.1),
     ]
     train_size: Annotated[
-        Several[int] | tuple[int, ...],
-        Option(
-            "LIST", "Images to train on. Several give a learning curve.", check=Images, axis=True
-        ),
+        Several[int] | tuple[int, ...], Option(IMAGES, "Images to train on.", axis=True)
     ]
-    test_size: Annotated[
-        float, Option("N|SHARE", "Images to test on.", check=Images | checks.Share)
-    ]
+    test_size: Annotated[float, Option(kinds.IMAGES_OR_SHARE, "Images to test on.")]
     classes: Annotated[
         str | Sequence[int | str],
-        Option("LIST", "Classes such as 3,5, or pairs for every pair.", check=checks.CommaText),
+        Option(kinds.NAMES, "Classes such as 3,5, or pairs for all pairs."),
     ]
-    per_class: Annotated[
-        Pair | str,
-        Option("TRAIN,TEST", "Images a class, drawn anew for each seed.", check=checks.TwoCounts),
-    ]
+    per_class: Annotated[Pair, Option(kinds.TWO_COUNTS, "Images a class, drawn for each seed.")]
 
 
 class TrainingOptions(TypedDict, total=False):
     """Training"""
 
-    model: Annotated[
-        str | Function, Option("NAME", "dense, mlp:64,32, cnn or file.py:function.", "dense")
-    ]
-    epochs: Annotated[int, Option("N", "Passes over the training images.", 30, Count)]
-    batch_size: Annotated[int, Option("N", "Images in each step.", 128, Images)]
-    learning_rate: Annotated[float, Option("X", "Adam's step size.", 0.001, Positive)]
-    center: Annotated[bool, Option("", "Subtract each feature's training mean.", False, bool)]
-    train_angles: Annotated[bool, Option("", "Let the gates' angles learn too.", False, bool)]
+    model: Annotated[str | Function, Option(ANY, "dense, mlp:64,32, cnn or file.py:name.", "dense")]
+    epochs: Annotated[int, Option(COUNT, "Passes over the training images.", 30)]
+    batch_size: Annotated[int, Option(IMAGES, "Images in each step.", 128)]
+    learning_rate: Annotated[float, Option(POSITIVE, "Adam's step size.", 0.001)]
+    center: Annotated[bool, Option(SWITCH, "Subtract each feature's training mean.", False)]
+    train_angles: Annotated[bool, Option(SWITCH, "Let the gates' angles learn too.", False)]
 
 
 class ComparisonOptions(TypedDict, total=False):
     """Comparing"""
 
-    seeds: Annotated[int, Option("N", "Train with seeds 0 to N-1.", 3, Count)]
-    halving: Annotated[bool, Option("", "Stop weak filters early.", False, bool)]
+    seeds: Annotated[int, Option(COUNT, "Train with seeds 0 to N-1.", 3)]
+    halving: Annotated[bool, Option(SWITCH, "Stop weak filters early.", False)]
     metric: Annotated[
-        Metric,
-        Option(
-            "NAME",
-            "Rank by accuracy, balanced_accuracy or macro_f1.",
-            "accuracy",
-            Annotated[Metric, _ANY_CASE],
-        ),
+        Metric, Option(kinds.METRIC, "Rank by accuracy, balanced_accuracy or macro_f1.", "accuracy")
     ]
 
 
 class PlacementOptions(TypedDict, total=False):
     """Where (this changes no result)"""
 
-    out: Annotated[
-        FilePath, Option("DIR", "The results folder. Default: outputs/<data name>", check=Path)
-    ]
+    out: Annotated[FilePath, Option(kinds.FOLDER, "Results folder. Default: outputs/<data name>")]
     workers: Annotated[
-        int,
-        Option(
-            "N",
-            "0 trains in this process. Default: one for each core or GPU",
-            check=Annotated[int, Field(ge=0, le=10_000)],
-        ),
+        int, Option(kinds.WORKERS, "0 trains in this process. Default: one for each core or GPU")
     ]
-    device: Annotated[
-        Device, Option("NAME", "auto, cpu or gpu.", "auto", Annotated[Device, _ANY_CASE])
-    ]
-    address: Annotated[str, Option("HOST:PORT", "Join this Ray cluster.", check=str)]
-    shard: Annotated[
-        Pair | str, Option("I/N", "Run share I of N, counting from 0.", check=checks.Shard)
-    ]
-    memory: Annotated[
-        int | str,
-        Option("SIZE", "Stay within this, such as 8GB. Default: what is free", check=checks.Bytes),
-    ]
-    timeout: Annotated[
-        float, Option("SECONDS", "Replace a worker that is silent this long.", 900, Positive)
-    ]
-    checkpoint_every: Annotated[
-        float, Option("SECONDS", "How often a cohort saves its state.", 30, NonNegativeFloat)
-    ]
-    tensorboard: Annotated[bool, Option("", "Write the curves for TensorBoard.", False, bool)]
-    quiet: Annotated[bool, Option("", "Print no progress.", False, bool)]
+    device: Annotated[Device, Option(kinds.DEVICE, "auto, cpu or gpu.", "auto")]
+    address: Annotated[str, Option(NAME, "Join the Ray cluster at HOST:PORT, or auto.")]
+    shard: Annotated[Pair, Option(kinds.SHARD, "Run share I of N, counting from 0.")]
+    memory: Annotated[int | str, Option(kinds.BYTES, "A limit such as 8GB. Default: what is free")]
+    timeout: Annotated[float, Option(POSITIVE, "Seconds until a silent worker is replaced.", 900)]
+    checkpoint_every: Annotated[float, Option(kinds.SECONDS, "How often cohorts save state.", 30)]
+    tensorboard: Annotated[bool, Option(SWITCH, "Write the curves for TensorBoard.", False)]
+    quiet: Annotated[bool, Option(SWITCH, "Print no progress.", False)]
 
 
 class SweepOptions(
@@ -228,15 +150,7 @@ class SweepOptions(
     """The keywords of `sweep.run` and `sweep.plan`."""
 
 
-GROUPS = (
-    CircuitOptions,
-    ViewOptions,
-    ReadingOptions,
-    SplitOptions,
-    TrainingOptions,
-    ComparisonOptions,
-    PlacementOptions,
-)
+GROUPS = get_original_bases(SweepOptions)
 """In the order of `--help`, where each docstring is a heading."""
 
 

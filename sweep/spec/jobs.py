@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,8 +11,7 @@ from sweep.spec.arrays import Arrays, Floats
 from sweep.spec.trials import Training
 
 
-@dataclass(frozen=True)
-class State:
+class State(NamedTuple):
     """A classifier part of the way through training: weights, optimiser and curves so far."""
 
     epoch: int
@@ -33,8 +32,7 @@ class Job:
     checkpoint_s: float = math.inf
 
 
-@dataclass(frozen=True)
-class Scored:
+class Scored(NamedTuple):
     """How a classifier did on the validation images, or on the test images."""
 
     scores: dict[str, float]
@@ -43,8 +41,7 @@ class Scored:
     correct: NDArray[np.bool_]
 
 
-@dataclass(frozen=True)
-class Finished:
+class Finished(NamedTuple):
     """What there is to keep of a classifier after its last epoch."""
 
     weights: Arrays
@@ -56,8 +53,7 @@ class Finished:
     versions: str
 
 
-@dataclass(frozen=True)
-class Outcome:
+class Outcome(NamedTuple):
     """Where one training stands at the end of its job."""
 
     training: str
@@ -66,29 +62,25 @@ class Outcome:
     finished: Finished | None
 
 
-@dataclass(frozen=True)
-class Advanced:
+class Advanced(NamedTuple):
     """The whole cohort has finished this many epochs."""
 
     epoch: int
 
 
-@dataclass(frozen=True)
-class Saved:
+class Saved(NamedTuple):
     """A checkpoint, by training id."""
 
     states: dict[str, State]
 
 
-@dataclass(frozen=True)
-class Ended:
+class Ended(NamedTuple):
     outcomes: list[Outcome]
     diverged: list[str]
     """The ids of the trainings whose loss is not finite."""
 
 
-@dataclass(frozen=True)
-class Failed:
+class Failed(NamedTuple):
     """The job ended without outcomes."""
 
     cause: str

@@ -43,18 +43,18 @@ class Checkpoints:
 
     def resumed(self, job: Job) -> Job:
         """Return `job`, starting from the latest epoch that all its members have saved."""
-        entries = [self._latest.get(training.id) for training in job.trainings]
-        states = {
-            (training, path): state
-            for path in {entry[1] for entry in entries if entry}
-            for training, state in self._states(path).items()
-        }
-        pairs = zip(job.trainings, entries, strict=True)
-        found = [state for t, entry in pairs if entry and (state := states.get((t.id, entry[1])))]
-        epochs = {state.epoch for state in found}
-        if len(found) < len(entries) or len(epochs) > 1 or max(epochs) > job.until:
+        entries = {self._latest.get(training.id) for training in job.trainings}
+        epochs = {entry[0] if entry else 0 for entry in entries}
+        pieces = defaultdict(list)
+        if len(epochs) == 1 and max(epochs) <= job.until:
+            for epoch, path in filter(None, entries):
+                for row in self._rows(path, _SCHEMA.names):
+                    if self._latest.get(row["training_id"]) == (epoch, path):
+                        pieces[row["training_id"]].append(row["state"])
+        if not all(training.id in pieces for training in job.trainings):
             return replace(job, start=0, states=())
-        return replace(job, start=found[0].epoch, states=tuple(found))
+        states = (State(max(epochs), b"".join(pieces.pop(t.id))) for t in job.trainings)
+        return replace(job, start=max(epochs), states=tuple(states))
 
     def save(self, states: Mapping[str, State]) -> None:
         table = pa.concat_tables(_pieces(key, state) for key, state in states.items())
@@ -70,12 +70,6 @@ class Checkpoints:
                 self._uses[entry[1]] -= 1
                 if not self._uses[entry[1]]:
                     entry[1].unlink(missing_ok=True)
-
-    def _states(self, path: Path) -> dict[str, State]:
-        pieces = defaultdict(list)
-        for row in self._rows(path, _SCHEMA.names):
-            pieces[row["training_id"], row["epoch"]].append(row["state"])
-        return {key: State(epoch, b"".join(own)) for (key, epoch), own in pieces.items()}
 
     def _rows(self, path: Path, columns: list[str]) -> list[dict[str, Any]]:
         try:

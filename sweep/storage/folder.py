@@ -2,9 +2,8 @@
 
 import json
 import os
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -19,8 +18,7 @@ STORED_FOLDERS = (
 )
 
 
-@dataclass(frozen=True)
-class Tally:
+class Tally(NamedTuple):
     """How many trials of one setting are in each state. They add up to all that were asked for."""
 
     setting_id: str

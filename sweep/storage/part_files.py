@@ -6,6 +6,7 @@ parts share a name, in one folder or across folders, and any changed byte shows.
 
 import contextlib
 import hashlib
+import os
 import re
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -37,7 +38,7 @@ class Unreadable(InputError):
 
 @contextlib.contextmanager
 def staged(root: Path, table: pa.Table, **options: Any) -> Iterator[tuple[Path, str]]:
-    """Yields a temporary file in `root` that holds `table`, and the name that it should get."""
+    """Yield a temporary file in `root` that holds `table`, and the name that it should get."""
     if table.nbytes > min(_SAFE_PAGE_BYTES, _LARGE_ROW_BYTES * len(table)):
         # A page holds 2 GiB at most, and the writer ends one only between batches of values. A
         # dictionary and statistics would each copy the large values.
@@ -106,26 +107,18 @@ def _decode(path: Path, columns: pa.Schema, names: Sequence[str]) -> pa.Table:
 
 def _with_retries(path: Path, attempt: Callable[[], _Result]) -> _Result:
     """Return what `attempt` does. A failure counts only if it also ends the last attempt."""
-    for pause in _PAUSES_S:
+    for pause in (*_PAUSES_S, 0):
         try:
-            return _classified(path, attempt)
-        except Unreadable:
-            time.sleep(pause)
-        except Damaged:
-            continue
-    return _classified(path, attempt)
-
-
-def _classified(path: Path, attempt: Callable[[], _Result]) -> _Result:
-    try:
-        return attempt()
-    except (FileNotFoundError, MemoryError):
-        raise
-    except (OSError, ValueError, KeyError, pa.ArrowException) as error:
-        # Arrow raises OSError for bad content too, but only the system's errors have a number.
-        if isinstance(error, OSError) and error.errno:
-            raise Unreadable(
-                f"Cannot read {path}: {error.strerror}. The file is left as it is. Try again once "
-                "the file system gives it."
-            ) from error
-        raise Damaged from error
+            return attempt()
+        except (FileNotFoundError, MemoryError):
+            raise
+        except (Damaged, OSError, ValueError, KeyError, pa.ArrowException) as error:
+            # Arrow raises OSError for bad content too, but only the system's errors have a number.
+            number = error.errno if isinstance(error, OSError) else None
+            time.sleep(pause if number else 0)
+    if not number:
+        raise Damaged
+    raise Unreadable(
+        f"Cannot read {path}: {os.strerror(number)}. The file is left as it is. Try again once the "
+        "file system gives it."
+    )

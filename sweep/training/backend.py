@@ -18,6 +18,7 @@ from typing import Any
 
 import numpy as np
 
+import sweep
 from filters.errors import InputError
 from sweep import overrides
 from sweep.spec.arrays import Floats
@@ -216,12 +217,9 @@ def shared(array: Floats, device: Device) -> Tensor:
 
 @cache
 def versions() -> str:
-    packages = ("qpf-sweep", "keras", name(), "pennylane", "numpy", "ray")
-    found = {
-        package: next(iter(importlib.metadata.distributions(name=package)), None)
-        for package in packages
-    }
-    # TensorFlow goes by several distribution names, such as tensorflow-cpu.
-    known = {package: about.version for package, about in found.items() if about}
+    """Return the libraries' versions, as the results' `versions` column gives them."""
+    # TensorFlow goes by several distribution names, such as tensorflow-cpu, so it is asked itself.
+    known = {"qpf-sweep": sweep.__version__, "keras": keras().__version__}
     known[name()] = _library().__version__
-    return ", ".join(f"{package} {known[package]}" for package in packages if package in known)
+    known |= {one: importlib.metadata.version(one) for one in ("pennylane", "numpy", "ray")}
+    return ", ".join(f"{package} {version}" for package, version in known.items())

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import filters
+from filters.arrays import chunks
 from filters.evaluation.images import evaluate
 from filters.evaluation.probing import check_unchanged
 from sweep.spec.arrays import Floats, Indexes
@@ -45,7 +46,7 @@ class Bank:
 
         self._mean: Floats | None = None
         if first.recipe.center:
-            pieces = _pieces(np.arange(training), self._chunk)
+            pieces = (np.arange(training)[span] for span in chunks(training, self._chunk))
             total = np.zeros((len(channels), 1, first.positions))
             for arrays in [whole] if whole else (self._filtered(p, len(p)) for p in pieces):
                 for section, values in zip(sections, arrays, strict=True):
@@ -59,7 +60,7 @@ class Bank:
             yield self._whole, rows, rows
             return
         size = max(1, self._chunk // batch) * batch
-        for piece in _pieces(rows, size):
+        for piece in (rows[span] for span in chunks(len(rows), size)):
             # Every chunk has one size, because each new shape would be compiled anew.
             places = np.arange(len(piece), dtype=np.int32)
             yield self._ready(self._filtered(piece, size)), places, piece
@@ -73,12 +74,10 @@ class Bank:
     def _filtered(self, rows: NDArray[Any], size: int) -> list[Floats]:
         widths = (len(np.arange(self._positions)[section]) for section in self._sections)
         arrays = [backend.shareable((len(self._channels), size, width)) for width in widths]
-        step = max(1, _SLAB_BYTES // self._images[0].nbytes)
-        for start in range(0, len(rows), step):
-            slab = self._images[self._sources[rows[start : start + step]]]
+        for span in chunks(len(rows), _SLAB_BYTES // self._images[0].nbytes):
+            slab = self._images[self._sources[rows[span]]]
             for section, values in zip(self._sections, arrays, strict=True):
-                out = values[:, start : start + len(slab)]
-                evaluate(self._channels, slab, out, section)
+                evaluate(self._channels, slab, values[:, span][:, : len(slab)], section)
         return arrays
 
     def _ready(self, arrays: list[Floats]) -> list[Any]:
@@ -86,7 +85,3 @@ class Bank:
             for section, values in zip(self._sections, arrays, strict=True):
                 values -= self._mean[..., section]
         return [self._arrange(values) for values in arrays]
-
-
-def _pieces(rows: NDArray[Any], size: int) -> Iterator[NDArray[Any]]:
-    return (rows[start : start + size] for start in range(0, len(rows), size))

@@ -7,6 +7,7 @@ from filters.circuits.gates import Gate, Gates, make_gate
 from filters.circuits.recording import gate_list
 from filters.circuits.text import parse_circuits
 from filters.errors import InputError
+from filters.lazy import qml
 
 MAX_MODIFIERS = 24
 
@@ -60,8 +61,6 @@ class Step(NamedTuple):
         """Return the named gates that equal this step up to a global phase."""
         if isinstance(self.base, Phase) and not any(self.modifiers):
             return ()
-        import pennylane as qml
-
         with qml.QueuingManager.stop_recording():
             base = self.base
             operation = base.operation() if isinstance(base, Gate) else qml.GlobalPhase(-base.angle)

@@ -69,10 +69,8 @@ class PictureFolder:
             groups = labelling.find_groups(list(self.tables.values()), examples, name, self._notes)
         pictures, origin = Pictures(len(examples), self._options), str(self._folder)
         pictures.add([(path := f"{origin}/{example.picture}", path) for example in examples])
-        labels, roles = (
-            np.array([e.label for e in examples]),
-            [example.role for example in examples],
-        )
+        labels = np.array([example.label for example in examples])
+        roles = [example.role for example in examples]
         pieces = []
         for role in filter(roles.count, ROLES):
             rows = slice(roles.index(role), roles.index(role) + roles.count(role))

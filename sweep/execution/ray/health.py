@@ -9,8 +9,7 @@ import time
 
 import ray
 
-from sweep.execution.errors import RayFailed
-from sweep.execution.stopping import raise_if_stopped
+from sweep.execution.stopping import RayFailed, raise_if_stopped
 
 _CLUSTER_PATIENCE_S = 30
 """A cluster's head may be restarting. Ray gives up on it after 60 s."""
@@ -25,14 +24,17 @@ class Health:
         self._head = (host.strip("[]"), int(port))
         self._raylet = (node["NodeManagerAddress"], node["NodeManagerPort"])
         self._patience = 0 if private else _CLUSTER_PATIENCE_S
-        self.failed = False
+        self.failed, self._next_look = False, 0.0
 
     def check_raylet(self) -> None:
-        """Before sending or fetching objects."""
-        self._check("raylet on this machine", self._raylet, 0)
+        """Call this before sending or fetching objects."""
+        # Each look uses up a port for a minute, and a large cluster sends many events a second.
+        if time.monotonic() > self._next_look:
+            self._check("raylet on this machine", self._raylet, 0)
+            self._next_look = time.monotonic() + 0.01
 
     def check_head(self) -> None:
-        """Before starting or ending workers, or asking about the cluster."""
+        """Call this before starting or ending workers, or asking about the cluster."""
         self._check("head process (GCS)", self._head, self._patience)
         self.check_raylet()
 

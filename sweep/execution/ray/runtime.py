@@ -13,8 +13,8 @@ from typing import Any
 
 from filters.errors import InputError
 from sweep import overrides
-from sweep.execution.errors import RayFailed
 from sweep.execution.ray import cleanup_process, scratch
+from sweep.execution.stopping import RayFailed
 
 _QUIET = {
     "RAY_USAGE_STATS_ENABLED": "0",

@@ -133,6 +133,8 @@ def test_a_cluster_with_gpus_that_keras_cannot_use(small, tmp_path):
         assert ".[cuda]" in finished([*joining, "--device", "gpu"], ray.env | hidden, status=2)
         assert "runs on the CPU" in finished(joining, ray.env | hidden)
         assert set(rows(small["out"])["device"]) == {"cpu"}
+        large = [*joining, "--model", "cnn", "--resize", 64, "--memory", "1GB"]
+        assert "the largest node has 1.0 GB" in finished(large, ray.env | hidden, status=2)
         stranger = ray.env | {"RAY_AUTH_TOKEN": "wrong"}
         assert "RAY_AUTH_TOKEN" in finished([*joining, "--shots", 2], stranger, status=2)
 

@@ -1,0 +1,74 @@
+"""The kinds of value that options take, and the ways in which people write them."""
+
+import os
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal, NamedTuple
+
+from pydantic import BeforeValidator, ByteSize, Field, NonNegativeFloat, NonNegativeInt
+
+from sweep.spec.metrics import Metric
+
+Device = Literal["auto", "cpu", "gpu"]
+
+
+class Kind(NamedTuple):
+    metavar: str
+    """How `--help` shows a value."""
+    type: Any
+    """What pydantic checks one value against, and turns it into."""
+
+
+def as_list(value: Any) -> list[Any]:
+    """Return a list as it is, and anything else, even a tuple such as `(x, y)`, as one item."""
+    return value if isinstance(value, list) else [value]
+
+
+def split_at_commas(value: Any) -> list[Any]:
+    """Return `as_list(value)`, with text also split at the commas outside brackets."""
+    return [
+        piece.strip() if isinstance(piece, str) else piece
+        for item in as_list(value)
+        for piece in (re.split(r",(?![^\[(]*[\])])", item) if isinstance(item, str) else [item])
+    ]
+
+
+def snake_case(value: Any) -> Any:
+    return value.strip().lower().replace("-", "_") if isinstance(value, str) else value
+
+
+def _items(value: Any) -> list[Any]:
+    return split_at_commas(list(value) if isinstance(value, tuple) else value)
+
+
+def _height_and_width(value: Any) -> list[Any]:
+    found = re.split("[xX,]", value) if isinstance(value, str) else _items(value)
+    return found * 2 if len(found) == 1 else found
+
+
+_Count = Annotated[int, Field(ge=1, le=100_000)]
+_Images = Annotated[int, Field(ge=1, le=1_000_000_000)]
+_PATH_AS_TEXT = BeforeValidator(lambda v: os.fspath(v) if isinstance(v, os.PathLike) else v)
+_AT_SLASH = BeforeValidator(lambda value: value.split("/") if isinstance(value, str) else value)
+
+SWITCH = Kind("", bool)
+NAME = Kind("NAME", str)
+ANY = Kind("VALUE", Any)
+"""Checked where it is used."""
+COUNT = Kind("N", _Count)
+IMAGES = Kind("N", _Images)
+WORKERS = Kind("N", Annotated[int, Field(ge=0, le=10_000)])
+POSITIVE = Kind("X", Annotated[float, Field(gt=0)])
+SECONDS = Kind("SECONDS", NonNegativeFloat)
+SHARE = Kind("SHARE", Annotated[float, Field(ge=0, lt=1)])
+IMAGES_OR_SHARE = Kind("N|SHARE", _Images | Annotated[float, Field(gt=0, lt=1)])
+BYTES = Kind("SIZE", Annotated[ByteSize, Field(gt=0)])
+NAMES = Kind("LIST", Annotated[str, BeforeValidator(lambda v: ",".join(map(str, _items(v))))])
+NAME_OR_FILE = Kind("NAME|FILE", Annotated[str, _PATH_AS_TEXT])
+FOLDER = Kind("DIR", Path)
+TWO_COUNTS = Kind("TRAIN,TEST", Annotated[tuple[_Images, _Images], BeforeValidator(_items)])
+RANGE = Kind("LOW,HIGH", Annotated[tuple[float, float], BeforeValidator(_items)])
+SIZE = Kind("HxW", Annotated[tuple[_Count, _Count], BeforeValidator(_height_and_width)])
+SHARD = Kind("I/N", Annotated[tuple[NonNegativeInt, _Count], _AT_SLASH])
+METRIC = Kind("NAME", Annotated[Metric, BeforeValidator(snake_case)])
+DEVICE = Kind("NAME", Annotated[Device, BeforeValidator(snake_case)])
