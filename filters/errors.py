@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Sequence
 
 # Text in backquotes is a shell command, whose flags stay as they are.
 _FLAG = re.compile(
@@ -32,6 +32,20 @@ def did_you_mean(given: str, choices: Iterable[str]) -> str:
     by_lower_case = {choice.lower(): choice for choice in choices}
     near = difflib.get_close_matches(given.lower(), by_lower_case, n=1)
     return f" Did you mean {by_lower_case[near[0]]!r}?" if near else ""
+
+
+def join_names(names: Sequence[str], most: int = 6) -> str:
+    """Return names joined by commas, less the middle ones if there are more than `most`."""
+    shown = names if len(names) <= most else [*names[: most - 3], "...", *names[-2:]]
+    return ", ".join(name[:80] for name in shown)
+
+
+def one_of(what: str, value: str, choices: Collection[str]) -> str:
+    """Return `value`, or refuse it if it is not among the `choices`."""
+    if value in choices:
+        return value
+    hint = did_you_mean(value, choices)
+    raise InputError(f"Unknown {what} {value!r}. Use one of {', '.join(choices)}.{hint}")
 
 
 def _as_keyword(match: re.Match[str]) -> str:

@@ -7,7 +7,7 @@ from filters.errors import InputError
 MAX_CHARACTERS = 32 * 2**20
 
 
-def read_text(path: str) -> str:
+def read_text(path: str | Path) -> str:
     """Return a UTF-8 file's text, without a byte-order mark and with plain line ends."""
     try:
         with Path(path).expanduser().open(encoding="utf-8-sig") as file:

@@ -16,7 +16,7 @@ from filters.circuits.circuit import Circuit
 from filters.circuits.gates import Gate, Gates
 from filters.circuits.text import format_circuits
 from filters.controls import CONTROLS
-from filters.errors import InputError, did_you_mean
+from filters.errors import InputError, one_of
 from filters.evaluation.entropy import PatchSample, mean_entropy
 from filters.evaluation.images import feature_maps
 from filters.evaluation.patches import checked_images
@@ -175,9 +175,7 @@ def from_gates(gate_lists: tuple[Gates, ...], view: View) -> Filter:
 
 def control(name: str, view: View) -> Filter:
     """Return the control called `name`, which is a key of `CONTROLS`, under `view`."""
-    if name not in CONTROLS:
-        hint = did_you_mean(name, CONTROLS)
-        raise InputError(f"Unknown control {name!r}. Use one of {', '.join(CONTROLS)}.{hint}")
+    one_of("control", name, CONTROLS)
     circuits = () if CONTROLS[name].outputs else (Circuit(view.encoder, view.wires),)
     return Filter(name, view, circuits)
 

@@ -3,7 +3,6 @@
 import inspect
 import math
 import re
-from collections.abc import Collection
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any, Self, TypedDict, Unpack
@@ -11,7 +10,7 @@ from typing import Any, Self, TypedDict, Unpack
 from filters.angles import canonical_angle, format_angle, parse_angle
 from filters.circuits.readout import ONES, canonical_readout, measured_basis, measured_words
 from filters.encodings import ENCODINGS, Encoding, encoding_named
-from filters.errors import InputError, did_you_mean
+from filters.errors import InputError, one_of
 from filters.hashing import Verbatim
 from filters.lazy import qml
 from filters.signatures import Function, with_keywords
@@ -86,7 +85,7 @@ class View:
     def of(cls, **keywords: Unpack[ViewKeywords]) -> Self:
         """Return the view for these keywords, checked and in canonical form."""
         for keyword in keywords:
-            _choice("filter keyword", keyword, ViewKeywords.__annotations__)
+            one_of("filter keyword", keyword, ViewKeywords.__annotations__)
         given = {name: value for name, value in keywords.items() if value is not None}
         kernel = _pair("kernel", given.get("kernel", 2))
         if math.prod(kernel) > MAX_PIXELS:
@@ -103,8 +102,8 @@ class View:
             readout=canonical_readout(str(given.get("readout", "z")), wires),
             kernel=kernel,
             stride=_pair("stride", given.get("stride", kernel)),
-            padding=_choice("padding", _lower(given.get("padding", "valid")), ["valid", "same"]),
-            color=_choice("color", color, ["gray", "channels"]),
+            padding=one_of("padding", _lower(given.get("padding", "valid")), ["valid", "same"]),
+            color=one_of("color", color, ["gray", "channels"]),
             noise=_noise(_lower(given.get("noise", "none"))),
             shots=0 if shots in ("exact", "none") else _whole("shots", shots, MAX_SHOTS),
             seed=_whole("seed", _lower(given.get("seed", 0)), 2**63),
@@ -215,13 +214,6 @@ def _lower(value: object) -> str:
     return str(value).strip().lower()
 
 
-def _choice(what: str, value: str, choices: Collection[str]) -> str:
-    if value in choices:
-        return value
-    hint = did_you_mean(value, choices)
-    raise InputError(f"Unknown {what} {value!r}. Use one of {', '.join(choices)}.{hint}")
-
-
 def _whole(what: str, text: str, limit: int) -> int:
     if not re.fullmatch(r"\d{1,20}", text) or int(text) > limit:
         raise InputError(f"{what} is {text!r}. Use a whole number from 0 to {limit:,}.")
@@ -237,7 +229,7 @@ def _pair(what: str, value: object) -> tuple[int, int]:
 
 def _encoding(text: str) -> str:
     name, argument = _name_and_argument(text)
-    default = ENCODINGS[_choice("encoding", name, ENCODINGS)]
+    default = ENCODINGS[one_of("encoding", name, ENCODINGS)]
     if argument is None:
         return name
     value = canonical_angle(parse_angle(argument))
@@ -251,7 +243,7 @@ def _noise(text: str) -> str:
     name, argument = _name_and_argument(text)
     spellings = {known.replace("-", ""): known for known in NOISE_CHANNELS}
     compact = re.sub(r"[-_ ]|channel$", "", name).replace("ising", "izing")
-    name = _choice("noise", spellings.get(compact, name), ["none", *NOISE_CHANNELS])
+    name = one_of("noise", spellings.get(compact, name), ["none", *NOISE_CHANNELS])
     try:
         probability = float(argument or "nan")
     except ValueError:

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from filters.arrays import Array
 from sweep.analysis.grid import Floats, Grid, Indexes
 from sweep.analysis.influence import influence, needed_column
 from sweep.analysis.results import Results
@@ -50,7 +51,7 @@ class LineBlock:
     images: int
     """How many different images the splits hold."""
     lines: slice
-    training_ids: NDArray[Any]
+    training_ids: Array
     """(references + lines, replicates), None where no result is stored."""
 
     def influences(self, replicate: int, outcomes: Outcomes) -> tuple[Floats, NDArray[np.bool_]]:

@@ -3,22 +3,21 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 import filters
+from filters.arrays import Array
 from filters.controls import IDENTITY, RAW
-from filters.errors import InputError
+from filters.errors import InputError, one_of
 from sweep.analysis.blocks import Comparison
 from sweep.analysis.grid import Grid, mean, std
 from sweep.analysis.image_variance import square_sums
 from sweep.analysis.paired import Differences, differences
 from sweep.analysis.results import Results
 from sweep.analysis.settings import SCORES, SettingRows, by_setting
-from sweep.storage.schema import METRICS
+from sweep.spec.metrics import METRICS
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,8 +81,7 @@ def rank_settings(results: Results, metric: str | None = None) -> list[Ranking]:
     """Return a ranking of each setting that has results. The newest run's metric is the default."""
     if metric is None:
         metric = results.plans["metric"].iloc[-1] if len(results.plans) else METRICS[0]
-    if metric not in METRICS:
-        raise InputError(f"Unknown metric {metric!r}. Use one of {', '.join(METRICS)}.")
+    one_of("metric", metric, METRICS)
     rankings = [_ordered(results, setting, metric) for setting in by_setting(results)]
     # One call serves all settings, because each call reads through the folders.
     sums = square_sums(results, [each for one in rankings for each in _comparisons(one)])
@@ -147,7 +145,7 @@ def _with_gains_and_ties(
     class_ids = lines["class_id"].to_numpy()
     distinct = len(set(class_ids))
     gains = dict(zip(ranking.controls, from_controls, strict=True))
-    added: dict[str, NDArray[Any]] = {}
+    added: dict[str, Array] = {}
     for name in dict.fromkeys([RAW, IDENTITY, *gains]):
         gain = error = margin = np.full(len(lines), np.nan)
         if name in gains:

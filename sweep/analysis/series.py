@@ -3,7 +3,7 @@
 import pandas as pd
 
 from sweep.analysis.ranking import Ranking
-from sweep.storage.schema import CURVES
+from sweep.spec.metrics import CURVES
 
 _FEWEST_OPERATIONS, _MOST_OPERATIONS = 3, 64
 _LEAST_FILLED = 0.75

@@ -34,19 +34,12 @@ Metric = Annotated[
 Model = Annotated[str | None, Option(metavar="FILE.py:FUNCTION", help="The sweep's own model.")]
 
 
-def _version(wanted: bool) -> None:
-    if wanted:
+@app.callback(invoke_without_command=True)
+def _qpf(version: Annotated[bool, Option("--version", help="Print the version.")] = False) -> None:
+    """Sweep quantum pre-processing filters in front of an image classifier, and rank them."""
+    if version:
         print(f"qpf-sweep {sweep.__version__}")
         raise typer.Exit
-
-
-@app.callback()
-def _qpf(
-    version: Annotated[
-        bool, Option("--version", callback=_version, help="Print the version.")
-    ] = False,
-) -> None:
-    """Sweep quantum pre-processing filters in front of an image classifier, and rank them."""
 
 
 @command

@@ -4,13 +4,12 @@ import math
 import re
 import zipfile
 from pathlib import Path
-from typing import IO, Any, BinaryIO
+from typing import IO, BinaryIO
 
 import numpy as np
-from numpy.typing import NDArray
 
 import filters
-from filters.arrays import chunks
+from filters.arrays import Array, chunks
 from filters.errors import InputError
 from sweep import data
 from sweep.commands.preparing import load_data
@@ -63,8 +62,8 @@ def apply(text: str, options: Options, out: Path) -> str:
 def _write_images(
     member: IO[bytes],
     f: filters.Filter,
-    images: NDArray[Any],
-    rows: NDArray[Any],
+    images: Array,
+    rows: Array,
     shape: tuple[int, ...],
 ) -> None:
     header = {"descr": "<f4", "fortran_order": False, "shape": (len(rows), *shape)}

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from filters.errors import InputError
+from filters.errors import one_of
 from sweep.analysis.ranking import as_frame, rank_settings
 from sweep.analysis.results import Location, Results
 from sweep.report import escape
@@ -53,8 +53,7 @@ def render(
         format: `table`, `markdown` or `latex`, which include the findings and notes; or `csv` or
             `json`, which hold the rows from `rank` while the notes are logged as warnings.
     """
-    if format not in (formats := [*FOR_PEOPLE, *FOR_PROGRAMS]):
-        raise InputError(f"Unknown format {format!r}. Use one of {', '.join(formats)}.")
+    one_of("format", format, FOR_PEOPLE | FOR_PROGRAMS)
     results = Results(*folders, settings=settings)
     rankings = rank_settings(results, metric)
     if format in FOR_PEOPLE:

@@ -32,15 +32,9 @@ def write_report(
             "there is nothing to report. See `qpf status`, or resume the sweep with `qpf run`."
         )
     path = results.folders[0].path if out is None else Path(out)
-    try:
-        if path.is_dir():
-            path /= "report.html"
-        outputs.REPORT.check(path)
-        page = render_page(rankings, None if figures is None else Path(figures)).encode()
-        outputs.REPORT.write(path, lambda file: file.write(page))
-    except OSError as error:
-        raise InputError(
-            f"Cannot write {error.filename or path}: {error.strerror}. "
-            "Choose another --out or --figures."
-        ) from error
+    if os.path.isdir(path):  # noqa: PTH112 - never raises
+        path /= "report.html"
+    outputs.REPORT.check(path)
+    page = render_page(rankings, None if figures is None else Path(figures)).encode()
+    outputs.REPORT.write(path, lambda file: file.write(page))
     return path

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import filters
+from filters.arrays import Array
 from filters.errors import InputError
 from filters.parsing import parse_stored
 from sweep.planning import variants
@@ -118,7 +119,7 @@ class TrainedRow:
         keys = [channel.key for channel in self.filter.channels]
         return np.argsort(np.argsort(keys, kind="stable")) if self._merged else np.arange(len(keys))
 
-    def _in_own_order(self, weights: list[NDArray[Any]]) -> list[NDArray[Any]]:
+    def _in_own_order(self, weights: list[Array]) -> list[Array]:
         """Return weights for the canonical channels as weights for the variant's own."""
         if not self._merged:
             return weights

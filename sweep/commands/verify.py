@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 import filters
+from filters.arrays import Array
 from filters.errors import InputError
 from sweep import data
 from sweep.analysis import audit
@@ -128,7 +128,7 @@ def _recomputed(trained: TrainedRow, dataset: data.Dataset, split: data.Split) -
 
 
 @contextlib.contextmanager
-def _fitted(trained: TrainedRow, features: NDArray[Any], labels: NDArray[Any]) -> Iterator[Any]:
+def _fitted(trained: TrainedRow, features: Array, labels: Array) -> Iterator[Any]:
     from sweep.training.models import compile_for_fit, gives_logits
 
     recipe = trained.recipe

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import Literal
 
-from filters.errors import InputError, did_you_mean
+from filters.errors import InputError, did_you_mean, join_names
 from sweep.data.labels import clean_name
 from sweep.spec.images import Dataset
 
@@ -77,7 +77,7 @@ def class_subsets(dataset: Dataset, protocol: Protocol) -> list[tuple[int, ...]]
         if name not in names:
             raise InputError(
                 f"--classes: {dataset.name} has no class {name!r}. Its classes are "
-                f"{dataset.listed_classes()}.{did_you_mean(name, names)}"
+                f"{join_names(names, 12)}.{did_you_mean(name, names)}"
             )
     if len(set(chosen)) < 2:
         raise InputError("--classes leaves only one class. Name more, or use --classes pairs.")

@@ -11,11 +11,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from numpy.typing import NDArray
-
-from filters.errors import InputError
-
-Array = NDArray[Any]
+from filters.arrays import Array as Array
+from filters.errors import InputError, join_names
 
 ROLES = ("train", "val", "test")
 ROLE_WORDS = {
@@ -121,12 +118,6 @@ def roles_in(name: str) -> list[str]:
 def role_of(name: str) -> str | None:
     """Return the last role in a name such as `mnist_train.csv` or `t10k-images`, or None."""
     return next(reversed(roles_in(name)), None)
-
-
-def join_names(names: Sequence[str], most: int = 6) -> str:
-    """Return names joined by commas, less the middle ones if there are more than `most`."""
-    shown = names if len(names) <= most else [*names[: most - 3], "...", *names[-2:]]
-    return ", ".join(name[:80] for name in shown)
 
 
 def count_note(what: str, names: Sequence[object]) -> list[str]:

@@ -80,13 +80,8 @@ class Collector:
         """Store the waiting rows. It is safe to interrupt and repeat, as tables skip known keys."""
         folder = self._folder
         # A row comes after what it refers to, and a checkpoint goes only once its row is stored.
-        for table in (
-            folder.splits,
-            folder.trainings,
-            folder.results,
-            folder.rungs,
-            folder.failures,
-        ):
+        referred_to = (folder.splits, folder.trainings)
+        for table in (*referred_to, folder.results, folder.rungs, folder.failures):
             if waiting := self._waiting[table]:
                 table.append(list(waiting.values()))
                 waiting.clear()

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from filters.errors import InputError, did_you_mean
+from filters.files import read_text
 from filters.parsing import names_file
 from filters.spaces import is_built_in
 from sweep.options.text import FROM_PYTHON
@@ -50,11 +51,7 @@ def _is_path(option: str, text: str, folder: Path) -> bool:
 
 def read_spec(path: Path) -> dict[str, Any]:
     try:
-        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise InputError(f"Cannot read the spec {path}: {error.strerror}.") from None
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8, as TOML requires.") from None
+        table = tomllib.loads(read_text(path))
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path} is not valid TOML: {error}.") from None
     if not table:

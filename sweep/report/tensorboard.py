@@ -6,9 +6,9 @@ import re
 from operator import methodcaller
 
 from filters.errors import InputError
+from sweep.spec.metrics import CURVES
 from sweep.storage import files
 from sweep.storage.folder import Folder
-from sweep.storage.schema import CURVES
 
 _NAMES = ["dataset", "setting_id", "training_id", "filter", "kind", "classes", "seed", "gate_count"]
 

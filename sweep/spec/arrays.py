@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from filters.arrays import Array
+
 Floats = NDArray[np.float32]
 Indexes = NDArray[np.int32]
-Arrays = dict[str, NDArray[Any]]
+Arrays = dict[str, Array]
 Shape = tuple[int, ...]
 
 
@@ -29,7 +31,7 @@ def numbered(prefix: str, arrays: list[Any]) -> Arrays:
     return {f"{prefix}_{index}": np.asarray(array) for index, array in enumerate(arrays)}
 
 
-def in_order(prefix: str, arrays: Arrays) -> list[NDArray[Any]]:
+def in_order(prefix: str, arrays: Arrays) -> list[Array]:
     """Return the list that `numbered` was given."""
     count = sum(name.startswith(f"{prefix}_") for name in arrays)
     return [arrays[f"{prefix}_{index}"] for index in range(count)]

@@ -2,10 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
-from numpy.typing import NDArray
-
+from filters.arrays import Array
+from filters.errors import join_names
 from sweep.spec.arrays import Indexes
 
 
@@ -31,7 +30,7 @@ class Dataset:
 
     name: str
     digest: str
-    images: NDArray[Any]
+    images: Array
     labels: Indexes
     class_names: tuple[str, ...]
     scale: tuple[float, float]
@@ -55,17 +54,12 @@ class Dataset:
         facts = [
             f"{self.name}: {len(self.images):,} images of {shape_text(self.images.shape[1:])}",
             "values {:g} to {:g} on a scale of {:g} to {:g}".format(*self.extent, *self.scale),
-            f"{len(self.class_names)} classes ({self.listed_classes()})",
+            f"{len(self.class_names)} classes ({join_names(self.class_names, 12)})",
             "no given splits" if sizes["train"] == len(self.images) else f"given splits: {given}",
         ]
         if self.groups is not None:
             facts.append(f"{self.groups.max() + 1:,} groups")
         return "\n".join(filter(None, ["; ".join(facts), " ".join(notes)]))
-
-    def listed_classes(self) -> str:
-        """Return the class names as text, shortened when there are many."""
-        names = self.class_names
-        return ", ".join(names if len(names) <= 12 else (*names[:8], "...", names[-1]))
 
     def __repr__(self) -> str:
         return f"<Dataset {self.describe()}>"

@@ -2,11 +2,12 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from filters.arrays import Array
 from sweep.spec.arrays import Arrays, Floats
 from sweep.spec.trials import Training
 
@@ -37,7 +38,7 @@ class Scored(NamedTuple):
 
     scores: dict[str, float]
     """Each of the `METRICS`, and `loss`."""
-    predictions: NDArray[Any]
+    predictions: Array
     correct: NDArray[np.bool_]
 
 

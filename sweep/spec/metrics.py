@@ -1,16 +1,17 @@
 """How good a set of predictions is."""
 
-from typing import Any, Literal, get_args
+from typing import Literal, get_args
 
 import numpy as np
-from numpy.typing import NDArray
+
+from filters.arrays import Array
 
 Metric = Literal["accuracy", "balanced_accuracy", "macro_f1"]
 METRICS: tuple[str, ...] = get_args(Metric)
 CURVES = ("train_loss_curve", "train_accuracy_curve", "val_loss_curve", "val_accuracy_curve")
 
 
-def scores(labels: NDArray[Any], predictions: NDArray[Any], classes: int) -> dict[str, float]:
+def scores(labels: Array, predictions: Array, classes: int) -> dict[str, float]:
     """Return accuracy, balanced accuracy and macro F1, as scikit-learn defines them.
 
     Its functions take milliseconds a call, which is longer than a small trial trains.

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from filters.errors import InputError
+from filters.files import read_text
 from sweep.storage import files, migration, schema
 from sweep.storage.tables import StoredTable
 
@@ -121,10 +122,9 @@ def _format_of(path: Path) -> int:
             f"{path} is not a results folder: it has no format.json. "
             "Give the folder that `qpf run` printed, or named with --out."
         )
+    text = read_text(marker)
     try:
-        newer = (found := json.loads(marker.read_bytes())["format"]) > schema.FORMAT
-    except OSError as error:
-        raise InputError(f"Cannot read {marker}: {error.strerror}.") from error
+        newer = (found := json.loads(text)["format"]) > schema.FORMAT
     except (ValueError, KeyError, TypeError) as error:
         raise InputError(
             f'{marker} is damaged. Write {{"format": {schema.FORMAT}}} in it, unless a newer '

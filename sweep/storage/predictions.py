@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from filters.arrays import Array
+
 _LABEL = np.dtype("<u2")
 """`MOST_CLASSES` follows from this."""
 
 
-def encode(predictions: NDArray[Any], correct: NDArray[np.bool_]) -> dict[str, bytes]:
+def encode(predictions: Array, correct: NDArray[np.bool_]) -> dict[str, bytes]:
     """Return the `predictions` and `correct` columns for one classifier. Both are (images,)."""
     return {
         "predictions": predictions.astype(_LABEL).tobytes(),
@@ -40,5 +42,5 @@ def size(column: str, images: int) -> int:
     return images * _LABEL.itemsize if column == "predictions" else math.ceil(images / 8)
 
 
-def _stacked(stored: Sequence[bytes], dtype: DTypeLike) -> NDArray[Any]:
+def _stacked(stored: Sequence[bytes], dtype: DTypeLike) -> Array:
     return np.frombuffer(b"".join(stored), dtype).reshape(len(stored), -1)

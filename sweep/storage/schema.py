@@ -3,13 +3,11 @@
 import pyarrow as pa
 
 from filters.descriptors import DESCRIPTORS
-from sweep.spec.metrics import CURVES as CURVES
-from sweep.spec.metrics import METRICS as METRICS
+from sweep.spec.metrics import CURVES, METRICS
 from sweep.spec.trials import SETTING_DEFAULTS
 
 FORMAT = 2
 """Raise this, and migrate older folders, whenever a stored table changes its meaning."""
-
 
 DEFAULTS = SETTING_DEFAULTS | {"classes": "", "metric": METRICS[0]}
 """What a column reads as in a part that lacks it. Any other column reads as null."""
@@ -82,11 +80,8 @@ SPLITS = pa.schema(
         "split_id": _text,
         # Indexes into the data set's class names. A label is a position in this list.
         "classes": _indexes,
-        # Positions in the data set, so that overlapping splits can be told apart.
-        "val_images": _indexes,
-        "val_labels": _indexes,
-        "test_images": _indexes,
-        "test_labels": _indexes,
+        # Images are positions in the data set, so that overlapping splits can be told apart.
+        **{f"{role}_{name}": _indexes for role in _ROLES for name in ("images", "labels")},
     }
 )
 

@@ -4,10 +4,9 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 import filters
-from filters.arrays import chunks
+from filters.arrays import Array, chunks
 from filters.evaluation.images import evaluate
 from filters.evaluation.probing import check_unchanged
 from sweep.spec.arrays import Floats, Indexes
@@ -28,7 +27,7 @@ class Bank:
     def __init__(
         self,
         job: Job,
-        images: NDArray[Any],
+        images: Array,
         channels: Sequence[filters.Channel],
         sections: Sequence[Indexes | slice],
         arrange: Callable[[Floats], Any],
@@ -71,7 +70,7 @@ class Bank:
         keys = [channel.key for channel in self._channels]
         return self._mean[[keys.index(channel.key) for channel in channels], 0].T
 
-    def _filtered(self, rows: NDArray[Any], size: int) -> list[Floats]:
+    def _filtered(self, rows: Array, size: int) -> list[Floats]:
         widths = (len(np.arange(self._positions)[section]) for section in self._sections)
         arrays = [backend.shareable((len(self._channels), size, width)) for width in widths]
         for span in chunks(len(rows), _SLAB_BYTES // self._images[0].nbytes):

@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 import filters
+from filters.arrays import Array
 from sweep.spec.arrays import Arrays, Floats, Indexes, in_order, numbered
 from sweep.spec.trials import Training
 from sweep.training import backend, kernels
@@ -72,7 +72,7 @@ class Cohort:
         )
         return [by_key[key] for key in keys]
 
-    def train(self, rows: Indexes) -> tuple[NDArray[Any], NDArray[Any]]:
+    def train(self, rows: Indexes) -> tuple[Array, Array]:
         """Take one pass over `rows`. Returns each member's mean loss and accuracy on the way."""
         losses, right = np.zeros((2, self._size))
         for bank, places, chunk in self.bank.chunks(rows, self._batch):
@@ -86,7 +86,7 @@ class Cohort:
             right += np.asarray(hits)
         return losses / len(rows), right / len(rows)
 
-    def score(self, rows: Indexes) -> tuple[NDArray[Any], NDArray[Any]]:
+    def score(self, rows: Indexes) -> tuple[Array, Array]:
         """Return each member's mean loss, and the (members, rows) predictions."""
         scores = []
         for bank, places, chunk in self.bank.chunks(rows, self._scored):

@@ -6,11 +6,11 @@ only once for them, and once for each image that does reach into the margin. Tha
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from filters.arrays import Array
 from filters.evaluation.patches import planes
 from sweep.spec.arrays import Indexes
 from sweep.spec.jobs import Job
@@ -44,7 +44,7 @@ class Margin:
         return computed, taken
 
 
-def find_margin(job: Job, images: NDArray[Any]) -> Margin | None:
+def find_margin(job: Job, images: Array) -> Margin | None:
     """Return the margin that saves most on the job's training images, if any saves enough."""
     first = job.trainings[0]
     train, batch = first.split.train, first.recipe.batch_size

@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 import filters
+from filters.arrays import Array
 from sweep.spec.arrays import Arrays, Floats, Indexes, in_order, numbered
 from sweep.spec.trials import Training
 from sweep.training import backend, blueprints, models
@@ -59,7 +59,7 @@ class Single:
         )
         self._model.optimizer.build(self._model.trainable_variables)
 
-    def train(self, rows: Indexes) -> tuple[NDArray[Any], NDArray[Any]]:
+    def train(self, rows: Indexes) -> tuple[Array, Array]:
         totals = np.zeros((2, 1))
         for (features,), places, chunk in self.bank.chunks(rows, self._batch):
             history = self._model.fit(
@@ -68,7 +68,7 @@ class Single:
             totals += np.array([history["loss"], history["accuracy"]]) * len(chunk)
         return totals[0] / len(rows), totals[1] / len(rows)
 
-    def score(self, rows: Indexes) -> tuple[NDArray[Any], NDArray[Any]]:
+    def score(self, rows: Indexes) -> tuple[Array, Array]:
         # Scoring holds fewer values for an image than training does.
         batch = min(4 * self._batch, max(self._batch, 128))
         scores = np.concatenate(

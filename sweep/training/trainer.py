@@ -7,9 +7,9 @@ from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 import filters
+from filters.arrays import Array
 from sweep.spec import jobs
 from sweep.spec.arrays import Floats, Indexes, pack, unpack
 from sweep.spec.jobs import Event, Job
@@ -34,9 +34,7 @@ class Trainer:
         self._device = device
         self._kept: dict[object, Bank] = {}
 
-    def attempt(
-        self, job: Job, images: NDArray[Any], labels: Indexes
-    ) -> Generator[Event, None, None]:
+    def attempt(self, job: Job, images: Array, labels: Indexes) -> Generator[Event, None, None]:
         """Yield the events of `run`, with `Failed` in place of an exception."""
         try:
             with backend.standard_settings(), backend.keras().device(f"{self._device.name}:0"):
@@ -46,7 +44,7 @@ class Trainer:
             short = "ResourceExhaustedError" in cause or "RESOURCE_EXHAUSTED" in cause
             yield jobs.Failed(cause, out_of_memory=short or isinstance(error, MemoryError))
 
-    def run(self, job: Job, images: NDArray[Any], labels: Indexes) -> Iterator[Event]:
+    def run(self, job: Job, images: Array, labels: Indexes) -> Iterator[Event]:
         """Yield the job's events. `images` (N, H, W, bands) and `labels` (N,) are all the data."""
         first = job.trainings[0]
         labels = np.searchsorted(first.split.classes, labels[first.images]).astype(np.int32)
@@ -56,7 +54,7 @@ class Trainer:
             yield from _Run(job, learner, labels, self._device, began).events()
 
     def _learner(
-        self, job: Job, images: NDArray[Any], labels: Indexes, lifetime: ExitStack
+        self, job: Job, images: Array, labels: Indexes, lifetime: ExitStack
     ) -> Cohort | Single:
         first = job.trainings[0]
 
@@ -76,7 +74,7 @@ class Trainer:
             return Cohort(job.trainings, labels, open_bank, self._margin(job, images), self._device)
         return Single(first, labels, open_bank, lifetime)
 
-    def _margin(self, job: Job, images: NDArray[Any]) -> Margin | None:
+    def _margin(self, job: Job, images: Array) -> Margin | None:
         first = job.trainings[0]
         epochs, train = job.until - job.start, first.split.train
         work = epochs * len(train) * len(job.trainings) * first.widths[0] * first.widths[1]
@@ -137,7 +135,7 @@ class _Run:
             yield self._checkpoint(job.until)
         yield self._ended(answers)
 
-    def _seconds(self) -> NDArray[Any]:
+    def _seconds(self) -> Array:
         """Return each member's share of the time so far."""
         return self._earlier_seconds + (time.monotonic() - self._began) / len(self._curves)
 
@@ -151,7 +149,7 @@ class _Run:
             {t.id: state for t, state in zip(self._job.trainings, states, strict=True)}
         )
 
-    def _ended(self, answers: dict[str, tuple[NDArray[Any], NDArray[Any]]]) -> jobs.Ended:
+    def _ended(self, answers: dict[str, tuple[Array, Array]]) -> jobs.Ended:
         """`answers` holds the members' losses and predictions, by role."""
         finished = self._finished() if "test" in answers else None
         outcomes, diverged = [], []

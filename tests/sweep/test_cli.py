@@ -28,7 +28,7 @@ from sweep.strategies import enumeration
         (["--data", "nowhere.npz"], "nowhere.npz"),
         (["--data", "cut"], "train-images-idx3-ubyte.gz"),
         (["--out", "file/below"], "Cannot write to the output folder"),
-        (["nothing.toml"], "Cannot read the spec"),
+        (["nothing.toml"], "Cannot read nothing.toml"),
         (["--gates", "CNOT", "--gates", "CZ"], "--gates is given 2 times"),
         (["--center", "--no-center"], "--center is given 2 times"),
         (["--space", "random:200000", "--seeds", "100"], "20,000,200 trials"),

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from filters.errors import InputError
+from filters.errors import InputError, join_names
 from sweep.data import reading
 from sweep.data.reading import ROLE_WORDS, Array, Contents, LoadOptions, NoImagesError, Piece, words
 
@@ -83,7 +83,7 @@ def pair_up(
     if len(found) > 1 and "train" in found:
         found.pop(None, None)
     if not found or any({"images", "labels"} - set(named) for named in found.values()):
-        listing = reading.join_names([array.name for array in arrays], 12) or "none"
+        listing = join_names([array.name for array in arrays], 12) or "none"
         raise NoImagesError(
             f"The arrays in {origin} are {listing}. "
             "Expected images and labels in pairs, such as x and y, x_train and y_train, or "

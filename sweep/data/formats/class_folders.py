@@ -5,9 +5,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from filters.errors import join_names
 from sweep.data.formats.listing import is_mask_folder, stem, without_mask_ending
 from sweep.data.formats.matching import folder_role
-from sweep.data.reading import ROLE_WORDS, join_names, role_of, words
+from sweep.data.reading import ROLE_WORDS, role_of, words
 
 # A folder with just this name is never a class. One called image or photos can be.
 _PICTURES = re.compile(r"(jpeg)?images|imgs?", re.I)

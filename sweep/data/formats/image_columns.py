@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
-from filters.errors import InputError
+from filters.errors import InputError, join_names
 from sweep.data.formats.listing import is_picture
 from sweep.data.formats.table import FEWEST_PIXELS, Table
-from sweep.data.reading import LoadOptions, join_names
+from sweep.data.reading import LoadOptions
 from sweep.data.shapes import square_shape
 
 # In order of preference.

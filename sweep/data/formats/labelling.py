@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from filters.errors import InputError
+from filters.errors import InputError, join_names
 from sweep.data.formats.class_folders import ClassFolder
 from sweep.data.formats.label_tables import LabelTable, same_partition
 from sweep.data.formats.matching import folder_role
 from sweep.data.labels import name_of, object_array
-from sweep.data.reading import ROLES, Array, count_note, join_names
+from sweep.data.reading import ROLES, Array, count_note
 
 
 class Example(NamedTuple):

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
 
-from filters.errors import InputError
+from filters.errors import InputError, join_names
 from sweep.data.formats.listing import is_mask_folder, stem
 from sweep.data.labels import clean_name
-from sweep.data.reading import join_names, roles_in
+from sweep.data.reading import roles_in
 
 
 class PictureIndex:

@@ -6,8 +6,8 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from filters.arrays import Array
 from filters.errors import InputError
 from sweep.data.formats import arrays
 from sweep.data.reading import ROLES, Contents, LoadOptions, read_errors, role_of, unused_note
@@ -112,7 +112,7 @@ def _read_arrays(named: Mapping[str, Any], options: LoadOptions) -> Contents:
 
 def _lazy(key: str, value: Any, options: LoadOptions) -> arrays.LazyArray:
     @cache
-    def fetch() -> NDArray[Any]:
+    def fetch() -> Array:
         # As an array, a Pillow image with a palette would give its indexes and not its colours.
         if isinstance(value, list | tuple) and any(map(_needs_decoding, value)):
             from sweep.data.formats.pictures import Pictures

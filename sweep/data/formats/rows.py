@@ -10,8 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image
 
-from filters.errors import InputError
-from sweep.data import reading
+from filters.errors import InputError, join_names
 from sweep.data.formats.decoding import Picture
 from sweep.data.formats.idx import undo_emnist_transpose
 from sweep.data.formats.image_columns import ImageColumns
@@ -126,7 +125,7 @@ class _RowReader:
         used = {*columns.pixels, columns.whole, label, group, split}
         others = [name for at, name in enumerate(table.names) if at not in used and name.strip()]
         if label is None:
-            choice = f"Choose one with --label-column: {reading.join_names(others, 12)}."
+            choice = f"Choose one with --label-column: {join_names(others, 12)}."
             raise InputError(
                 f"{table.origin} has no label column with a usual name, such as label or class. "
                 + (choice if others else "Add one.")

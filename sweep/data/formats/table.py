@@ -7,9 +7,9 @@ from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from filters.errors import InputError, did_you_mean
+from filters.errors import InputError, did_you_mean, join_names
 from sweep.data.labels import clean_name, object_array
-from sweep.data.reading import ROLE_WORDS, Array, join_names, words
+from sweep.data.reading import ROLE_WORDS, Array, words
 
 # In order of preference.
 LABEL_NAMES = (

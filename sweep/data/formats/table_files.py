@@ -3,11 +3,11 @@
 import re
 from pathlib import Path
 
-from filters.errors import InputError
+from filters.errors import InputError, join_names
 from sweep.data.formats import rows
 from sweep.data.formats.image_columns import ImageColumns, image_columns
 from sweep.data.formats.table import Table
-from sweep.data.reading import Contents, LoadOptions, NoImagesError, join_names, role_of
+from sweep.data.reading import Contents, LoadOptions, NoImagesError, role_of
 
 PATTERN = re.compile(r"\.(parquet|pq|[ct]sv(\.gz)?)$", re.I)
 _SHARD = re.compile(r"\d+-of-\d+|^part[-._]\d|^\d+\.")

@@ -9,7 +9,7 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import ray
 from ray.exceptions import RayError
@@ -35,6 +35,15 @@ _SLOW_START_S = 60
 _MOST_FAILED_STARTS = 3
 _MOST_MODELS_A_WORKER = 25
 """Keras leaks with every model that it builds, so a worker is replaced after this many."""
+
+
+class _Node(NamedTuple):
+    units: float
+    """CPUs or GPUs."""
+    memory: float
+    """The bytes that Ray may hand out there."""
+    budget: float
+    """The bytes that the workers may use there."""
 
 
 @dataclass
@@ -66,7 +75,7 @@ class RayPool:
         self._slots: dict[int, _Slot] = {}
         self._numbers = itertools.count()
         self._device: backend.Device | None = None
-        self._failed_starts = self._model_bytes = 0
+        self._failed_starts = self._model_bytes = self._reserved = 0
         self._resized = 0.0
         self._resize()
         self._health.check_raylet()
@@ -80,20 +89,27 @@ class RayPool:
 
     def make_room(self, model_bytes: int) -> None:
         """Keep only as many workers as can each hold a training that needs `model_bytes`."""
+        if model_bytes <= self._model_bytes:
+            return
         self._model_bytes = model_bytes
-        each = allocation.WORKER_BYTES + model_bytes
         if self._private:
             most, _ = allocation.local_share(self._options, self._datasets, self._most, model_bytes)
-        elif not (nodes := self._nodes()):
-            return
-        elif not (most := sum(int(memory // each) for memory, _ in nodes)):
-            raise InputError(
-                f"One training needs {each / 1e9:.1f} GB of memory, but the largest node has "
-                f"{max(nodes)[0] / 1e9:.1f} GB. Use a smaller model or --batch-size."
-            )
-        if most < self._wanted:
-            # Started anew, so that they spread over the nodes and share out the spare cores.
-            self._most = most
+        else:
+            each = allocation.WORKER_BYTES + model_bytes
+            nodes = self._nodes()
+            if nodes and each > (largest := max(node.budget for node in nodes)):
+                raise InputError(
+                    f"One training needs {each / 1e9:.1f} GB of memory, but the largest node has "
+                    f"{largest / 1e9:.1f} GB. Use a smaller model or --batch-size."
+                )
+            if all(each * node.units <= node.budget for node in nodes):
+                return
+            # Ray counts reservations against its own figure for a node, and not against --memory.
+            self._reserved = max(int(each * n.memory / n.budget) for n in nodes if each <= n.budget)
+            most = sum(int(node.memory // self._reserved) for node in nodes)
+        if most < self._wanted or self._reserved:
+            # Started anew, with their reservation or with the cores that the others leave.
+            self._most = min(self._most, most)
             self.close()
             self._resize()
 
@@ -208,7 +224,7 @@ class RayPool:
         folders = [str(Path.cwd()), str(Path(sys.argv[0]).resolve().parent)]
         for _ in range(wanted - len(self._slots)):
             needs = {"num_cpus": 0, "num_gpus": 1} if self._gpu else {"num_cpus": 1}
-            handle = self._class.options(**needs, scheduling_strategy="SPREAD").remote()
+            handle = self._class.options(**needs, memory=self._reserved or None).remote()
             start = handle.start.remote(folders, backend.chosen_name(), threads, self._gpu)
             self._slots[next(self._numbers)] = _Slot(handle, start)
 
@@ -221,16 +237,16 @@ class RayPool:
         if self._private:
             share = (self._options, self._datasets, self._wanted, self._model_bytes)
             return allocation.local_share(*share)[1]
-        least = min(memory / units for memory, units in self._nodes())
+        least = min(node.budget / node.units for node in self._nodes())
         spare = int(least) - allocation.WORKER_BYTES
         return max(spare, self._model_bytes + allocation.LEAST_WORKING_BYTES)
 
-    def _nodes(self) -> list[tuple[float, float]]:
-        """Return the memory, and the CPUs or GPUs, of each node that can take a worker."""
+    def _nodes(self) -> list[_Node]:
+        """Return the nodes that can take a worker."""
         self._health.check_head()
         unit = "GPU" if self._gpu else "CPU"
         nodes = [n["Resources"] for n in ray.nodes() if n["Alive"] and n["Resources"].get(unit)]
-        return [(self._options.memory or node["memory"], node[unit]) for node in nodes]
+        return [_Node(n[unit], n["memory"], self._options.memory or n["memory"]) for n in nodes]
 
 
 def _last_line(error: BaseException) -> str:
