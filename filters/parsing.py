@@ -6,7 +6,7 @@ from dataclasses import asdict
 from typing import Unpack
 
 from filters.circuits.functions import load_function
-from filters.circuits.qasm import read_qasm
+from filters.circuits.qasm.reader import read_qasm
 from filters.circuits.text import parse_circuits
 from filters.controls import CONTROLS
 from filters.errors import InputError

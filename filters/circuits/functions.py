@@ -57,9 +57,7 @@ class FileFunction:
             members, _ = self._run()
         function: Callable[..., Any] | None = members.get(self.name)
         if not callable(function):
-            names = [
-                name for name, value in members.items() if isinstance(value, types.FunctionType)
-            ]
+            names = [name for name in members if isinstance(members[name], types.FunctionType)]
             raise InputError(
                 f"{self.path} has no function {self.name!r}. "
                 f"Name one that it defines: {', '.join(names) or 'there are none'}."

@@ -19,14 +19,9 @@ _EXPECTED = "Expected a gate such as CNOT(0,3) or CRY[pi/2](0,1)."
 _gate_text = lru_cache(maxsize=4096)(Gate.__str__)
 
 
-def format_circuit(circuit: Gates) -> str:
-    """Return the canonical text of one circuit."""
-    return " ".join(map(_gate_text, circuit)) or NO_GATES
-
-
 def format_circuits(circuits: Iterable[Gates]) -> str:
     """Return the canonical text of circuits side by side."""
-    return " | ".join(map(format_circuit, circuits))
+    return " | ".join(" ".join(map(_gate_text, gates)) or NO_GATES for gates in circuits)
 
 
 def parse_circuits(text: str) -> tuple[Gates, ...]:
@@ -60,9 +55,8 @@ def _read_gate(spelling: str, angles: str | None, wires: str | None) -> Gate:
         raise InputError(f"{name} needs its wires in parentheses. {_EXPECTED}")
     if not re.fullmatch(r"\s*\d{1,6}\s*(,\s*\d{1,6}\s*)*", wires):
         raise InputError(f"({wires}) is not a list of wires. Use whole numbers from 0, like (0,3).")
-    return make_gate(
-        name, map(int, wires.split(",")), map(parse_angle, angles.split(",")) if angles else ()
-    )
+    values = map(parse_angle, angles.split(",")) if angles else ()
+    return make_gate(name, map(int, wires.split(",")), values)
 
 
 def _error_at(message: str, text: str, position: int) -> InputError:

@@ -94,13 +94,9 @@ def windows(view: View, image_shape: tuple[int, ...]) -> list[tuple[slice, slice
     """Return the slices of the padded image that hold each pixel of a patch, row by row."""
     rows, columns, _ = view.grid(image_shape)
     down, across = view.stride
-    return [
-        (
-            slice(i, i + (rows - 1) * down + 1, down),
-            slice(j, j + (columns - 1) * across + 1, across),
-        )
-        for i, j in np.ndindex(view.kernel)
-    ]
+    tops = [slice(i, i + (rows - 1) * down + 1, down) for i in range(view.kernel[0])]
+    lefts = [slice(j, j + (columns - 1) * across + 1, across) for j in range(view.kernel[1])]
+    return [(top, left) for top in tops for left in lefts]
 
 
 def planes(images: Array, view: View) -> Array:

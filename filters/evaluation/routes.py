@@ -12,14 +12,8 @@ from filters.channel import Output, SignedChannel, Source, signed_channel
 from filters.circuits.circuit import Circuit
 from filters.circuits.gates import Gates
 from filters.circuits.readout import ONES, format_word, measured_basis, measured_words
-from filters.closed_form.pauli import (
-    MAX_TERMS,
-    Expansion,
-    NoShortForm,
-    pack,
-    packed_words,
-    pull_back,
-)
+from filters.closed_form import pauli
+from filters.closed_form.pauli import Expansion, NoShortForm
 from filters.closed_form.polynomial import expectation, interpolate, parities
 from filters.evaluation.outcomes import Outcomes
 from filters.evaluation.polynomials import PolynomialSource, can_tabulate
@@ -49,8 +43,8 @@ def circuit_channels(circuit: Circuit, view: View, circuit_id: str) -> list[Sign
 def pauli_channels(gates: Gates, view: View) -> list[SignedChannel]:
     """Return the measured words' exact expectations as closed forms. Raises `NoShortForm`."""
     return [
-        expansion_channel(pull_back(word, gates, view.noise), view)
-        for word in packed_words(view.readout, view.wires)
+        expansion_channel(pauli.pull_back(word, gates, view.noise), view)
+        for word in pauli.packed_words(view.readout, view.wires)
     ]
 
 
@@ -88,8 +82,9 @@ def _closed_distribution(gates: Gates, view: View, letters: str) -> Source:
     """Return the outcome probabilities: the Walsh transform of every product of wires' mean."""
     means, terms = [], 0
     for subset in bit_patterns(view.wires).T:
-        expansion = pull_back(pack(compress(enumerate(letters), subset)), gates, view.noise)
-        if (terms := terms + len(expansion)) > 2 * MAX_TERMS:
+        word = pauli.pack(compress(enumerate(letters), subset))
+        expansion = pauli.pull_back(word, gates, view.noise)
+        if (terms := terms + len(expansion)) > 2 * pauli.MAX_TERMS:
             raise NoShortForm
         means.append(expectation(expansion, view.encoding))
     source = PolynomialSource(means, view.pixels, np.float64)

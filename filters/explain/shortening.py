@@ -7,13 +7,8 @@ from typing import NamedTuple
 
 from filters.channel import class_id_of
 from filters.circuits.gates import Gate, Gates
-from filters.closed_form.pauli import (
-    Expansion,
-    NoShortForm,
-    packed_words,
-    pull_back,
-    pull_back_gate,
-)
+from filters.closed_form import pauli
+from filters.closed_form.pauli import Expansion, NoShortForm
 from filters.evaluation.routes import expansion_channel, pauli_channels
 from filters.view import View
 
@@ -23,6 +18,8 @@ _MAX_GATES = 200
 _MAX_PAIRED_GATES = 30
 # Pauli terms that one search may pull through gates: a second or two.
 _SEARCH_BUDGET = 150_000
+
+_State = tuple[Expansion, ...]
 
 
 class Shortest(NamedTuple):
@@ -38,9 +35,9 @@ def can_simplify(circuits: list[Gates], view: View) -> bool:
         return False
     try:
         cost = sum(
-            len(circuit) ** 2 * len(pull_back(word, circuit, view.noise))
+            len(circuit) ** 2 * len(pauli.pull_back(word, circuit, view.noise))
             for circuit in circuits
-            for word in packed_words(view.readout, view.wires)
+            for word in pauli.packed_words(view.readout, view.wires)
         )
     except NoShortForm:
         return False
@@ -88,22 +85,20 @@ def shortest(circuit: Gates, view: View, share: int = 1) -> Shortest:
     ]
     target = class_id_of(pauli_channels(circuit, view))
 
-    def matches(state: tuple[Expansion, ...]) -> bool:
+    def matches(state: _State) -> bool:
         return class_id_of([expansion_channel(expansion, view) for expansion in state]) == target
 
-    start: tuple[Expansion, ...] = tuple(
-        ((w, 1.0),) for w in packed_words(view.readout, view.wires)
-    )
+    start: _State = tuple(((word, 1.0),) for word in pauli.packed_words(view.readout, view.wires))
     if matches(start):
         return Shortest([()], proven=True)
     seen, budget = {start}, _SEARCH_BUDGET // share
-    frontier: list[tuple[tuple[Expansion, ...], Gates]] = [(start, ())]
+    frontier: list[tuple[_State, Gates]] = [(start, ())]
     for length in range(1, len(circuit) + 1):
         found, following = [circuit] if length == len(circuit) else [], []
         for (state, tail), gate in ((node, gate) for node in frontier for gate in alphabet):
             try:
                 # Words are pulled back from the end, so circuits grow at the front.
-                moved = tuple(sorted(pull_back_gate(terms, gate, view.noise) for terms in state))
+                moved = tuple(sorted(pauli.pull_back_gate(one, gate, view.noise) for one in state))
             except NoShortForm:
                 budget = 0
             else:

@@ -10,14 +10,7 @@ from keras import ops
 
 from filters.circuits.gates import make_gate
 from filters.filter import Filter, from_gates
-from filters.keras.operations import (
-    as_images,
-    check_expressible,
-    image_shape,
-    keras_features,
-    monomial_tensor,
-    patch_tensor,
-)
+from filters.keras import operations
 from filters.keras.trainable import trainable_forms
 from filters.parsing import parse, parse_stored
 from filters.view import View
@@ -35,7 +28,7 @@ class QuantumFilter(keras.layers.Layer):  # type: ignore[misc]
         # Half precision is too coarse for angles, so a mixed-precision policy is not inherited.
         super().__init__(trainable=trainable, **{"dtype": "float32", **keywords})
         self.filter = parse(f) if isinstance(f, str) else f
-        check_expressible(self.filter)
+        operations.check_expressible(self.filter)
         start = [angle for gate in self.filter.gates for angle in gate.angles]
         self.angles = None
         if trainable and start:
@@ -48,18 +41,18 @@ class QuantumFilter(keras.layers.Layer):  # type: ignore[misc]
 
     def call(self, images: Any) -> Any:
         if self.angles is None:
-            return keras_features(self.filter, images)
+            return operations.keras_features(self.filter, images)
         view, angles = self.filter.view, ops.convert_to_tensor(self.angles)
-        patches, outputs, start = patch_tensor(images, view), [], 0
+        patches, outputs, start = operations.patch_tensor(images, view), [], 0
         for circuit, form in zip(self.filter.circuits, self._forms, strict=True):
-            products = monomial_tensor(patches, circuit.encoding, form.monomials)
+            products = operations.monomial_tensor(patches, circuit.encoding, form.monomials)
             outputs.append(ops.matmul(products, form.coefficients(angles[start:])))
             start += sum(len(gate.angles) for gate in circuit.gates)
-        return as_images(ops.concatenate(outputs, axis=-1), self.filter, images)
+        return operations.as_images(ops.concatenate(outputs, axis=-1), self.filter, images)
 
     def compute_output_shape(self, input_shape: Sequence[Any]) -> tuple[Any, ...]:
-        channels = len(self.filter.channels)
-        return input_shape[0], *self.filter.view.output_shape(image_shape(input_shape), channels)
+        image, channels = operations.image_shape(input_shape), len(self.filter.channels)
+        return input_shape[0], *self.filter.view.output_shape(image, channels)
 
     def current_filter(self) -> Filter:
         """Return the filter with the angles that the layer has now."""

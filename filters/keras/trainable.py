@@ -52,19 +52,18 @@ class TrainableForm:
 
     def coefficients(self, angles: Any) -> Any:
         """Return the coefficients (monomials, outputs) for the circuit's `angles`, in order."""
-        terms = keras.ops.convert_to_tensor(self._start)
+        ops = keras.ops
+        terms = ops.convert_to_tensor(self._start)
         for harmonics, positions, sources, columns in self._steps:
-            weights = keras.ops.ones(1, "float32")
+            weights = ops.ones(1, "float32")
             for position in positions:
                 waves = _waves(angles[position], _order(len(positions)))
-                weights = keras.ops.reshape(keras.ops.outer(weights, waves), (-1,))
-            matrix = keras.ops.tensordot(weights, harmonics, axes=1)
+                weights = ops.reshape(ops.outer(weights, waves), (-1,))
+            matrix = ops.tensordot(weights, harmonics, axes=1)
             # The added zero stands for words that are not among the old ones.
-            gathered = keras.ops.take(keras.ops.pad(terms, [(0, 0), (0, 1)]), sources, axis=1)
-            terms = keras.ops.sum(
-                gathered * keras.ops.take(keras.ops.transpose(matrix), columns, axis=0), axis=-1
-            )
-        return keras.ops.transpose(keras.ops.take(terms, self._kept, axis=1) * self._signs)
+            gathered = ops.take(ops.pad(terms, [(0, 0), (0, 1)]), sources, axis=1)
+            terms = ops.sum(gathered * ops.take(ops.transpose(matrix), columns, axis=0), axis=-1)
+        return ops.transpose(ops.take(terms, self._kept, axis=1) * self._signs)
 
 
 def trainable_forms(f: Filter) -> list[TrainableForm]:

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from filters.errors import InputError
 from sweep.storage.folder import Folder, Tally
+from sweep.storage.tables import first_of_each
 
 Location = str | os.PathLike[str] | Folder
 
@@ -49,7 +49,7 @@ class Results:
         """
         rows = pa.concat_tables(getattr(f, table).read(columns, **wanted) for f in self.folders)
         if len(self.folders) > 1 and self._key(table) in rows.column_names:
-            return first_rows(rows, [self._key(table)])
+            return rows.filter(first_of_each(rows, [self._key(table)]))
         return rows
 
     def join(self, frame: pd.DataFrame, table: str, columns: Sequence[str]) -> pd.DataFrame:
@@ -59,11 +59,4 @@ class Results:
         return frame.merge(self.read(table, added, **{key: frame[key].tolist()}).to_pandas())
 
     def _key(self, table: str) -> str:
-        return str(getattr(self.folders[0], table).schema.names[0])
-
-
-def first_rows(rows: pa.Table, keys: list[str]) -> pa.Table:
-    """Return the first row with each combination of values in the `keys` columns."""
-    numbered = rows.select(keys).append_column("row", pa.array(np.arange(len(rows))))
-    first = numbered.group_by(keys, use_threads=False).aggregate([("row", "min")])["row_min"]
-    return rows if len(first) == len(rows) else rows.take(first)
+        return str(getattr(self.folders[0], table).key)

@@ -13,8 +13,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sweep.analysis.names import VARIANT_KEYS, distinct_names
-from sweep.analysis.results import Results, first_rows
+from sweep.analysis.results import Results
 from sweep.storage import schema
+from sweep.storage.tables import first_of_each
 
 SCORES = tuple(field.name for field in schema.OUTCOME if field.type == pa.float64())
 
@@ -42,10 +43,11 @@ def by_setting(results: Results) -> Iterator[SettingRows]:
     # `identity` shares its `class_id` with circuits that cancel out, yet keeps a line of its own.
     line = pc.if_else(pc.equal(rows["kind"], "control"), rows["filter"], rows["class_id"])
     rows = rows.append_column("line", line)
-    variants = first_rows(rows.select([*ids, "line", *_VARIANT]), VARIANT_KEYS).to_pandas()
+    variants = rows.select([*ids, "line", *_VARIANT]).filter(first_of_each(rows, VARIANT_KEYS))
+    variants = variants.to_pandas()
     variants["filter"] = distinct_names(variants, rows, results)
-    keys = ["setting_id", "line", "classes", "seed"]
-    trainings = first_rows(rows.select([*ids, "line", *_TRAINING]), keys).to_pandas()
+    first = first_of_each(rows, ["setting_id", "line", "classes", "seed"])
+    trainings = rows.select([*ids, "line", *_TRAINING]).filter(first).to_pandas()
 
     examples = variants.drop_duplicates("setting_id")["trial_id"].tolist()
     columns = [*ids, "dataset", "data_id", *_SIZES, *schema.SETTINGS.names]

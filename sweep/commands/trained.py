@@ -40,14 +40,8 @@ class TrainedRow:
         `model` is the user's own function.
         """
         (row,) = folder.results.read(trial_id=[trial_id]).to_pylist()
-        found = [
-            table.read(**{key: [row[key]]}).to_pylist()
-            for table, key in (
-                (folder.datasets, "data_id"),
-                (folder.splits, "split_id"),
-                (folder.trainings, "training_id"),
-            )
-        ]
+        tables = (folder.datasets, folder.splits, folder.trainings)
+        found = [table.read(**{table.key: [row[table.key]]}).to_pylist() for table in tables]
         if not all(found):
             raise InputError(
                 f"{folder.path} lacks the classifier of {row['filter']}. Run the sweep again."

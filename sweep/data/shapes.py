@@ -21,9 +21,8 @@ _CLEARLY_SMOOTHER = 0.8
 
 def standardise(pieces: Sequence[Piece], notes: list[str]) -> list[Piece]:
     """Return the pieces that hold images, with (N, H, W, bands) images and (N,) labels."""
-    pieces = [
-        piece for piece in (_count_first(piece, notes) for piece in pieces) if len(piece.images)
-    ]
+    counted = (_count_first(piece, notes) for piece in pieces)
+    pieces = [piece for piece in counted if len(piece.images)]
     flat = [piece for piece in pieces if piece.images.ndim == 2]
     planar = bool(flat) and _are_planar(flat, notes)
     return [replace(piece, images=_with_bands_last(piece, planar)) for piece in pieces]

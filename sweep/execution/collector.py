@@ -97,4 +97,4 @@ class Collector:
                 self._queue(self._folder.splits, rows.split_row(trial.setting.dataset, split))
 
     def _queue(self, table: StoredTable, row: rows.Row) -> None:
-        self._waiting[table][row[table.schema.names[0]]] = row
+        self._waiting[table][row[table.key]] = row

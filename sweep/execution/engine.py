@@ -58,9 +58,8 @@ class Engine:
         trainings = trainings_of(self.prepare(trials))
         if until is None:
             self._train(trainings, None)
-            return self._folder.results.read(
-                ["trial_id", *columns], trial_id=[t.id for t in trials]
-            )
+            wanted = [trial.id for trial in trials]
+            return self._folder.results.read(["trial_id", *columns], trial_id=wanted)
         rungs = self._folder.rungs
         self._train([t for t in trainings if rows.rung_id(t.id, until) not in rungs.keys()], until)  # noqa: SIM118
         ids = [(t.id, rows.rung_id(t.training.id, until)) for t in trials]

@@ -86,10 +86,8 @@ class Launcher:
             self._running.enter_context(runtime.joined(options.address))
         elif self._local:
             most, _ = allocation.local_share(options, self._datasets, most)
-            gpus = options.device != "cpu"
-            self._running.enter_context(
-                runtime.private(most, gpus, allocation.data_bytes(self._datasets))
-            )
+            size = allocation.data_bytes(self._datasets)
+            self._running.enter_context(runtime.private(most, options.device != "cpu", size))
         from sweep.execution.ray.pool import RayPool
 
         pool = RayPool(options, self._datasets, most, self._local)

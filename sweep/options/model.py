@@ -22,9 +22,8 @@ def _field(option: Option) -> tuple[Any, Any]:
     split = pydantic.BeforeValidator(kinds.split_at_commas if option.axis else kinds.as_list)
     default = [] if option.default is None else [option.default]
     values: Any = list
-    return Annotated[
-        values[option.kind.type], split, pydantic.Field(min_length=len(default))
-    ], default
+    enough = pydantic.Field(min_length=len(default))
+    return Annotated[values[option.kind.type], split, enough], default
 
 
 _fields: dict[str, Any] = {name: _field(option) for name, option in _DECLARED.items()}
@@ -58,9 +57,7 @@ class Options(_Fields):  # type: ignore[misc]
 
     def combinations(self, group: type, only_given: bool = False) -> list[dict[str, Any]]:
         """Return a value for each option of `group`, once for each combination of its axes."""
-        names = [
-            name for name in declared(group) if name in self.model_fields_set or not only_given
-        ]
+        names = [one for one in declared(group) if one in self.model_fields_set or not only_given]
         values = (self.values_of(name) for name in names)
         return [dict(zip(names, chosen, strict=True)) for chosen in itertools.product(*values)]
 

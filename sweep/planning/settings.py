@@ -79,9 +79,8 @@ def make_setting(
         fingerprint = digest(model.name, *(model.id_for(shape, classes) for shape in shapes))
         recipe = replace(recipe, model=replace(model, fingerprint=fingerprint))
     chosen = asdict(protocol)
-    key = digest(
-        splits[0].id, id_fields(chosen, defaults(SplitOptions)), view_fields(view), recipe.key
-    )
+    protocol_key = id_fields(chosen, defaults(SplitOptions))
+    key = digest(splits[0].id, protocol_key, view_fields(view), recipe.key)
     columns = {**view.settings(), **recipe.columns, "validation": chosen.pop("validation")}
     # Format 1 lists them in this order.
     names = dict.fromkeys(["classes", "per_class", *chosen])

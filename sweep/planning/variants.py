@@ -58,9 +58,8 @@ def by_view(options: Options) -> dict[filters.View, Request]:
 
     usual = views(filters.View())
     space = {"name": options.space, "gates": options.gates, "sample": options.sample}
-    spaces = (
-        dict.fromkeys(usual, space | {"depth": options.depth or 2}) if options.has_space else {}
-    )
+    space["depth"] = options.depth or 2
+    spaces = dict.fromkeys(usual if options.has_space else (), space)
     listed: dict[filters.View, list[Any]] = {view: [] for view in spaces}
     for item in options.filter:
         for view in views(item.view) if isinstance(item, filters.Filter) else usual:
@@ -73,10 +72,8 @@ def as_trained(f: filters.Filter, recipe: Recipe, shape: Shape, seed: int) -> fi
     view = f.view
     if f.text == RAW:
         # To a dense layer, patches that tile the image are the image, and they can join a cohort.
-        tiled = view.stride == view.kernel and not (
-            shape[0] % view.kernel[0] or shape[1] % view.kernel[1]
-        )
-        if tiled and recipe.model.hidden is not None:
+        left_over = shape[0] % view.kernel[0] or shape[1] % view.kernel[1]
+        if view.stride == view.kernel and not left_over and recipe.model.hidden is not None:
             return f
         return filters.control(RAW, filters.View.of(kernel=1, color=view.color))
     return f.with_view(replace(view, seed=seed)) if view.shots else f

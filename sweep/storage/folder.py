@@ -83,10 +83,7 @@ class Folder:
     def finished(self, column: str = "trial_id") -> pa.ChunkedArray:
         """Return an id column of the trials that are done: row, classifier and split are stored."""
         rows = self.results.read(["trial_id", "training_id", "split_id"])
-        whole = (
-            pc.is_in(rows[key], table.read([key])[key])
-            for table, key in ((self.trainings, "training_id"), (self.splits, "split_id"))
-        )
+        whole = (pc.is_in(rows[t.key], t.read([t.key])[0]) for t in (self.trainings, self.splits))
         return rows[column].filter(pc.and_(*whole))
 
     def tallies(self) -> list[Tally]:

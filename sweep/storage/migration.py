@@ -31,7 +31,7 @@ def _finish_merge(merged: Path, table: StoredTable) -> None:
     """Delete the parts that were merged into this one, if it really has all their rows."""
 
     def keys(path: Path) -> set[str]:
-        return set(part_files.read(path, table.schema, table.schema.names[:1])[0].to_pylist())
+        return set(part_files.read(path, table.schema, [table.key])[0].to_pylist())
 
     listed = json.loads((pq.read_metadata(merged).metadata or {}).get(b"replaces", "[]"))
     left = [path for path in merged.parent.iterdir() if path.name in listed] if listed else []

@@ -13,6 +13,7 @@ from sweep.spec.images import Dataset, Split
 from sweep.spec.jobs import Finished, Outcome
 from sweep.spec.trials import Setting, Trial
 from sweep.storage import predictions
+from sweep.storage.schema import OUTCOME
 
 Row = dict[str, Any]
 
@@ -75,17 +76,10 @@ def score_columns(outcome: Outcome) -> Row:
 
 def finished_columns(finished: Finished) -> Row:
     """Return the `OUTCOME` columns that `score_columns` leaves."""
-    return {
-        **finished.curves,
-        **{
-            name: float(finished.curves[f"{name}_curve"][-1])
-            for name in ("train_loss", "train_accuracy")
-        },
-        **{
-            name: getattr(finished, name)
-            for name in ("trained_filter", "device", "seconds", "versions")
-        },
-    }
+    row = {name: getattr(finished, name) for name in finished._fields if name in OUTCOME.names}
+    for name in ("train_loss", "train_accuracy"):
+        row[name] = float(finished.curves[f"{name}_curve"][-1])
+    return row | finished.curves
 
 
 def training_row(outcome: Outcome, finished: Finished, split: Split) -> Row:

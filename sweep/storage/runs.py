@@ -32,18 +32,12 @@ def record(
         "options": json.dumps(anchored(options.repeatable(), Path.cwd())),
         "command": shlex.join(["qpf", "run", *arguments(options.repeatable())]),
     }
-    rows = [
-        {
-            "setting_id": s.id,
-            "data_id": s.dataset.digest,
-            "title": s.title,
-            "scale": s.dataset.scale,
-        }
-        | shared
-        | {"trial_ids": trial_ids[s.id]}
-        for s in settings
-    ]
-    plans = pa.Table.from_pylist(rows, folder.plans.schema).select(list(rows[0]))
+    rows = []
+    for setting in settings:
+        row = {"setting_id": setting.id, "title": setting.title, "trial_ids": trial_ids[setting.id]}
+        rows.append(row | {"data_id": setting.dataset.digest, "scale": setting.dataset.scale})
+    plans = pa.Table.from_pylist([row | shared for row in rows], folder.plans.schema)
+    plans = plans.drop_columns(["plan_id", "created"])
     created = datetime.datetime.now(datetime.UTC)
     if last := pc.max(folder.plans.read(["created"])["created"]).as_py():
         if folder.plans.read(plans.column_names, created=[last]).equals(plans):

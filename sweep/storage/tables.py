@@ -44,7 +44,7 @@ class StoredTable:
         self.schema = schema
         self._damaged: set[Path] = set()
         """The parts that have been found damaged. Their rows are not read."""
-        self._key = schema.names[0]
+        self.key = schema.names[0]
         self._parts: dict[str, _Part] = {}
         self._held_bytes = 0
         self._keys: set[str] = set()
@@ -63,7 +63,7 @@ class StoredTable:
     def keys(self) -> set[str]:
         self._refresh()
         for name in self._parts.keys() - self._counted:
-            self._keys.update(self._parts[name].held[self._key].to_pylist())
+            self._keys.update(self._parts[name].held[self.key].to_pylist())
             self._counted.add(name)
         return self._keys
 
@@ -87,14 +87,14 @@ class StoredTable:
 
     def _new_rows(self, table: pa.Table) -> pa.Table:
         stored = self.keys()
-        new = [key not in stored for key in table[self._key].to_pylist()]
+        new = [key not in stored for key in table[self.key].to_pylist()]
         return table if all(new) else table.filter(pa.array(new))
 
     def _read(self, names: list[str], wanted: dict[str, Sequence[Any]]) -> pa.Table:
         self._refresh()
         parts = list(self._parts.values())
         if self._first is None:
-            self._first = _first_of_each(self._joined(parts, [self._key])[self._key])
+            self._first = first_of_each(self._joined(parts, [self.key]), [self.key])
         keep = self._first
         for name, values in wanted.items():
             allowed = pa.array(values, self.schema.field(name).type)
@@ -112,7 +112,7 @@ class StoredTable:
         return pa.concat_tables([empty, *(self._columns(part, names) for part in parts)])
 
     def _columns(self, part: _Part, names: list[str]) -> pa.Table:
-        if part.held.num_columns == len(self.schema) or names == [self._key]:
+        if part.held.num_columns == len(self.schema) or names == [self.key]:
             return part.held.select(names)
         try:
             return part_files.read(part.path, self.schema, names)
@@ -150,7 +150,7 @@ class StoredTable:
         try:
             small = part_files.length(path) < _SMALL_PART_BYTES
             small &= self._held_bytes < _MOST_HELD_BYTES
-            names = self.schema.names if small else [self._key]
+            names = self.schema.names if small else [self.key]
             held = part_files.read(path, self.schema, names, check=True)
         except FileNotFoundError:
             if path.is_symlink():
@@ -167,9 +167,8 @@ class StoredTable:
         self._damaged.add(path)
 
 
-def _first_of_each(keys: pa.ChunkedArray) -> NDArray[np.bool_]:
-    """Return which rows are the first with their key."""
-    # Keys are numbered in order of first appearance, so a new key raises the highest number so far.
-    numbers = pc.dictionary_encode(keys.combine_chunks(), "encode").indices.to_numpy()
-    first: NDArray[np.bool_] = np.diff(np.maximum.accumulate(numbers), prepend=-1) > 0
-    return first
+def first_of_each(rows: pa.Table, keys: list[str]) -> NDArray[np.bool_]:
+    """Return which rows are the first with their values in the `keys` columns."""
+    numbered = rows.select(keys).append_column("row", pa.array(np.arange(len(rows))))
+    first = numbered.group_by(keys, use_threads=False).aggregate([("row", "min")])["row_min"]
+    return np.bincount(first.to_numpy(), minlength=len(rows)) > 0

@@ -41,9 +41,7 @@ class Cohort:
         self._sections: Sequence[Indexes | slice] = margin.sections if margin else [slice(None)]
 
         channels = self._wire([training.inputs.channels for training in trainings])
-        self.bank = open_bank(
-            channels, self._sections, lambda values: backend.shared(values, device)
-        )
+        self.bank = open_bank(channels, self._sections, lambda made: backend.shared(made, device))
         weights = first_weights(first.split.seed, first.widths)
         zeros = [np.zeros_like(array) for array in weights]
         self._state = [self._stacked([arrays] * self._size) for arrays in (weights, zeros, zeros)]
@@ -117,9 +115,8 @@ class Cohort:
 
     def restore(self, states: Sequence[Arrays]) -> None:
         self._steps = int(states[0]["steps"])
-        self._state = [
-            self._stacked([in_order(name, state) for state in states]) for name in _STATE_NAMES
-        ]
+        by_name = ([in_order(name, state) for state in states] for name in _STATE_NAMES)
+        self._state = list(map(self._stacked, by_name))
 
     def _stacked(self, members: list[list[Floats]]) -> list[backend.Tensor]:
         """Return the cohort's parameters, from each member's arrays in Keras's layout."""

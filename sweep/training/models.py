@@ -50,9 +50,8 @@ def _build(
     keras.utils.set_random_seed(seed)
     if classifier.hidden is not None:
         hidden = [layers.Dense(units, "relu") for units in classifier.hidden]
-        model = keras.Sequential(
-            [keras.Input(shape), layers.Flatten(), *hidden, layers.Dense(classes)]
-        )
+        stack = [keras.Input(shape), layers.Flatten(), *hidden, layers.Dense(classes)]
+        model = keras.Sequential(stack)
         model.set_weights(first_weights(seed, (math.prod(shape), *classifier.hidden, classes)))
         return model
     model = unwrapped(function)(shape, classes)

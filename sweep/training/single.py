@@ -71,12 +71,8 @@ class Single:
     def score(self, rows: Indexes) -> tuple[Array, Array]:
         # Scoring holds fewer values for an image than training does.
         batch = min(4 * self._batch, max(self._batch, 128))
-        scores = np.concatenate(
-            [
-                self._model.predict(features[places], batch, verbose=0)
-                for (features,), places, _ in self.bank.chunks(rows, batch)
-            ]
-        )
+        inputs = (features[places] for (features,), places, _ in self.bank.chunks(rows, batch))
+        scores = np.concatenate([self._model.predict(chunk, batch, verbose=0) for chunk in inputs])
         losses = keras.losses.sparse_categorical_crossentropy(
             self._labels[rows], scores, from_logits=self._logits
         )

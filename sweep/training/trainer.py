@@ -141,32 +141,26 @@ class _Run:
 
     def _checkpoint(self, epoch: int) -> jobs.Saved:
         members = zip(self._learner.save(), self._curves, self._seconds(), strict=True)
-        states = (
-            jobs.State(epoch, pack({**arrays, "curves": curves, "seconds": seconds}))
-            for arrays, curves, seconds in members
-        )
-        return jobs.Saved(
-            {t.id: state for t, state in zip(self._job.trainings, states, strict=True)}
-        )
+        states = {}
+        for training, (arrays, curves, seconds) in zip(self._job.trainings, members, strict=True):
+            packed = pack({**arrays, "curves": curves, "seconds": seconds})
+            states[training.id] = jobs.State(epoch, packed)
+        return jobs.Saved(states)
 
     def _ended(self, answers: dict[str, tuple[Array, Array]]) -> jobs.Ended:
         """`answers` holds the members' losses and predictions, by role."""
-        finished = self._finished() if "test" in answers else None
+        finished = self._finished() if "test" in answers else [None] * len(self._curves)
         outcomes, diverged = [], []
         for member, training in enumerate(self._job.trainings):
             scored = {}
             for role, (losses, predictions) in answers.items():
                 truth = self._labels[self._val if role == "val" else self._test]
-                measured = scores(truth, predictions[member], len(self._split.classes))
+                measured = scores(truth, own := predictions[member], len(self._split.classes))
                 measured["loss"] = float(losses[member])
-                scored[role] = jobs.Scored(
-                    measured, predictions[member], predictions[member] == truth
-                )
+                scored[role] = jobs.Scored(measured, own, own == truth)
             last_loss = self._curves[member, 0, self._job.until - 1]
             if np.isfinite([last_loss, *(one.scores["loss"] for one in scored.values())]).all():
-                outcomes.append(
-                    jobs.Outcome(training.id, scored, finished[member] if finished else None)
-                )
+                outcomes.append(jobs.Outcome(training.id, scored, finished[member]))
             else:
                 diverged.append(training.id)
         return jobs.Ended(outcomes, diverged)
@@ -174,15 +168,11 @@ class _Run:
     def _finished(self) -> list[jobs.Finished]:
         learner, names = self._learner, CURVES if len(self._val) else CURVES[:2]
         learned = learner.trained_filter() if isinstance(learner, Single) else None
-        members = zip(
-            self._job.trainings, learner.weights(), self._curves, self._seconds(), strict=True
-        )
-        found = []
-        for training, weights, curves, seconds in members:
+        members = zip(learner.weights(), self._curves, self._seconds(), strict=True)
+        found, device, versions = [], self._device.name, backend.versions()
+        for training, (weights, curves, seconds) in zip(self._job.trainings, members, strict=True):
             if self._recipe.center:
                 weights["center"] = learner.bank.mean_of(training.inputs.channels)
-            named, device = dict(zip(names, curves, strict=False)), self._device.name
-            found.append(
-                jobs.Finished(weights, named, learned, device, seconds, backend.versions())
-            )
+            named = dict(zip(names, curves, strict=False))
+            found.append(jobs.Finished(weights, named, learned, device, seconds, versions))
         return found

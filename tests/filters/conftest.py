@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from filters.circuits.gates import SHAPES, make_gate
-from filters.circuits.text import format_circuit
+from filters.circuits.text import format_circuits
 
 
 @pytest.fixture
@@ -26,6 +26,6 @@ def random_text():
             count, angles = SHAPES[name]
             placed = generator.permutation(wires)[: count or 3].tolist()
             gates.append(make_gate(name, placed, generator.uniform(-7, 7, angles)))
-        return format_circuit(tuple(gates))
+        return format_circuits([tuple(gates)])
 
     return make

@@ -9,8 +9,8 @@ import pytest
 from scipy.linalg import block_diag, expm
 
 from filters import InputError
-from filters.circuits.qasm import read_qasm
-from filters.circuits.text import format_circuit
+from filters.circuits.qasm.reader import read_qasm
+from filters.circuits.text import format_circuits
 
 WIRES = 5
 V2 = f'OPENQASM 2.0;\ninclude "qelib1.inc"; qreg q[{WIRES}]; creg c[{WIRES}];\n'
@@ -272,12 +272,12 @@ def test_random_integer_arithmetic_is_that_of_c(read):
     ],
 )
 def test_forms_of_statements(read, text, expected):
-    assert format_circuit(read(text)) == expected
+    assert format_circuits([read(text)]) == expected
 
 
 def test_the_gate_limit_is_exact_and_loses_no_gate(read):
     text = V3 + "gate g a {{ gphase(0.5); x a; }} gphase(1); pow({}) @ g q[1]; cx q[0], q[3];"
-    assert format_circuit(read(text.format(9999))) == "X(1) " * 9999 + "CNOT(0,3)"
+    assert format_circuits([read(text.format(9999))]) == "X(1) " * 9999 + "CNOT(0,3)"
     with pytest.raises(InputError, match="over 10,000 gates"):
         read(text.format(10000))
 

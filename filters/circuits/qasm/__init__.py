@@ -4,7 +4,3 @@ The reference parser (`openqasm3`) takes milliseconds for each gate, reads the w
 limit can be checked, and gives version 2's `^` the precedence of version 3's. So the subset of the
 language that describes a gate list is read here, in one pass that stops at the first limit.
 """
-
-from filters.circuits.qasm.reader import read_qasm
-
-__all__ = ["read_qasm"]

@@ -130,6 +130,5 @@ class Tokens:
     def unexpected(self, expected: str) -> QasmSyntaxError:
         """Return the error for a current token that is not the expected one."""
         found = repr(self.current[:20]) if self.current else "the end of the file"
-        return QasmSyntaxError(
-            f"line {self.line(self.position)}: expected {expected}, found {found}"
-        )
+        line = self.line(self.position)
+        return QasmSyntaxError(f"line {line}: expected {expected}, found {found}")

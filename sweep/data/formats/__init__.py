@@ -8,15 +8,9 @@ from importlib import import_module
 from pathlib import Path
 
 from filters.errors import InputError
+from sweep.data import reading
 from sweep.data.formats import listing
-from sweep.data.reading import (
-    AlphaIsBandError,
-    Contents,
-    LoadOptions,
-    NoImagesError,
-    role_of,
-    unused_note,
-)
+from sweep.data.reading import AlphaIsBandError, Contents, LoadOptions, NoImagesError
 
 # Files whose names match a pattern go to `read(files, options)` in its module, which is imported
 # only then. In a folder with files of several formats, the first that holds a data set is read.
@@ -70,7 +64,7 @@ def _in_folder(folder: Path, options: LoadOptions) -> Iterator[Attempt]:
     if not picture_folders and len(inner) == 1:
         yield from _in_folder(inner[0], options)
     elif not picture_folders:
-        opened = (listing.visible(path) if role_of(path.name) else [path] for path in inner)
+        opened = (listing.visible(path) if reading.role_of(path.name) else [path] for path in inner)
         yield from _in_files([path for paths in opened for path in paths], options)
     if has_pictures:
         yield pictures().read
@@ -87,14 +81,15 @@ def _in_files(
     def read(module: str, files: list[Path]) -> Contents:
         contents: Contents = import_module(f"{__name__}.{module}").read(files, options)
         unused = set(matching("|".join([*FORMATS, _PICKLED]))).difference(contents.files)
-        contents.notes += unused_note("Files", sorted(path.name for path in unused))
-        contents.notes += unused_note("Folders", [path.name for path in paths if path.is_dir()])
+        contents.notes += reading.unused_note("Files", sorted(path.name for path in unused))
+        folders = [path.name for path in paths if path.is_dir()]
+        contents.notes += reading.unused_note("Folders", folders)
         return contents
 
     for pattern, module in FORMATS.items():
         files = matching(pattern)
         if module == "table_files" and lists_pictures and any(map(lists_pictures, files)):
-            files = [path for path in files if role_of(path.name) and not lists_pictures(path)]
+            files = [one for one in files if reading.role_of(one.name) and not lists_pictures(one)]
         if files:
             yield partial(read, module, files)
     if pickled := matching(_PICKLED):

@@ -61,9 +61,7 @@ class PictureFolder:
         """Return every labelled picture."""
         position = {picture: at for at, picture in enumerate(self._pictures)}
         examples = self._examples()
-        examples.sort(
-            key=lambda example: (ROLES.index(str(example.role)), position[example.picture])
-        )
+        examples.sort(key=lambda one: (ROLES.index(str(one.role)), position[one.picture]))
         groups = None
         if name := self._options.group_column:
             groups = labelling.find_groups(list(self.tables.values()), examples, name, self._notes)

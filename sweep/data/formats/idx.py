@@ -42,9 +42,8 @@ def read(files: list[Path], options: LoadOptions) -> Contents:
             raise InputError(f"{path} has no {missing} file beside it. Add the missing file.")
         images, labels = _array(pair["images"], options), _array(pair["labels"], options)
         origin = f"{pair['images']} (with {pair['labels'].name})"
-        pieces.append(
-            Piece(origin, role, undo_emnist_transpose(images, pair["images"].name), labels)
-        )
+        upright = undo_emnist_transpose(images, pair["images"].name)
+        pieces.append(Piece(origin, role, upright, labels))
     return Contents(pieces, files=[path for pair in found.values() for path in pair.values()])
 
 

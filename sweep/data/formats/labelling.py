@@ -70,9 +70,7 @@ def combine(
     `folders` is empty if the folders are not classes. A table that the user `asked` for replaces
     the folders of each role that it covers; any other has to agree with them.
     """
-    shared = [
-        (example, folders[example.picture]) for example in from_table if example.picture in folders
-    ]
+    shared = [(one, folders[one.picture]) for one in from_table if one.picture in folders]
     agree = same_partition([e.label for e, _ in shared], [folder.label for _, folder in shared])
     if not agree and not asked:
         classes = join_names(sorted({folder.label for folder in folders.values()}))
