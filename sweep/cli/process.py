@@ -1,7 +1,5 @@
 """What the command changes in its own process. A call from Python changes none of this."""
 
-import atexit
-import gc
 import io
 import logging
 import sys
@@ -14,10 +12,6 @@ from sweep.training import backend
 
 
 def run_command() -> None:
-    # Imports make millions of lasting objects. Searching them for garbage, as they are made and
-    # again at exit, would take a fifth of a short command's time.
-    gc.set_threshold(200_000)
-    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     with (

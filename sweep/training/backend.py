@@ -2,8 +2,6 @@
 
 import contextlib
 import gc
-import importlib
-import importlib.metadata
 import importlib.util
 import json
 import logging
@@ -218,8 +216,10 @@ def shared(array: Floats, device: Device) -> Tensor:
 @cache
 def versions() -> str:
     """Return the libraries' versions, as the results' `versions` column gives them."""
+    from importlib import metadata
+
     # TensorFlow goes by several distribution names, such as tensorflow-cpu, so it is asked itself.
     known = {"qpf-sweep": sweep.__version__, "keras": keras().__version__}
     known[name()] = _library().__version__
-    known |= {one: importlib.metadata.version(one) for one in ("pennylane", "numpy", "ray")}
+    known |= {one: metadata.version(one) for one in ("pennylane", "numpy", "ray")}
     return ", ".join(f"{package} {version}" for package, version in known.items())
