@@ -22,6 +22,8 @@ Function = Callable[..., Any]
 FilePath = str | PathLike[str]
 Pair = tuple[int, int] | str
 
+_OTHER_FILTERS = f"file.py:function, file.qasm, or a control: {', '.join(CONTROLS)}"
+
 
 class Option(NamedTuple):
     kind: kinds.Kind
@@ -42,11 +44,12 @@ class CircuitOptions(TypedDict, total=False):
     ]
     depth: Annotated[int, Option(COUNT, "Operations, or random layers, in a circuit. Default: 2")]
     space: Annotated[
-        FilePath, Option(NAME_OR_FILE, "two-op, disjoint-cnot, three-cnot, all-cnot or random:N.")
+        FilePath,
+        Option(NAME_OR_FILE, "two-op, disjoint-cnot, three-cnot, all-cnot, random:N, or a file."),
     ]
     filter: Annotated[
         FilePath | Filter | Function | Sequence[FilePath | Filter | Function],
-        Option(ANY, f"A filter such as 'CNOT(0,3)', or {', '.join(CONTROLS)}.", repeats=True),
+        Option(ANY, f"Gates such as 'CNOT(0,3)', {_OTHER_FILTERS}.", repeats=True),
     ]
     sample: Annotated[int, Option(IMAGES, "Draw this many circuits from the space.")]
 
@@ -90,7 +93,8 @@ class SplitOptions(TypedDict, total=False):
         Option(kinds.SHARE, "Training images held out to rank on. With 0, rank on test.", 0.1),
     ]
     train_size: Annotated[
-        Several[int] | tuple[int, ...], Option(IMAGES, "Images to train on.", axis=True)
+        Several[int] | tuple[int, ...],
+        Option(IMAGES, "Images to train on. Several give a learning curve.", axis=True),
     ]
     test_size: Annotated[float, Option(kinds.IMAGES_OR_SHARE, "Images to test on.")]
     classes: Annotated[
@@ -103,7 +107,9 @@ class SplitOptions(TypedDict, total=False):
 class TrainingOptions(TypedDict, total=False):
     """Training"""
 
-    model: Annotated[str | Function, Option(ANY, "dense, mlp:64,32, cnn or file.py:name.", "dense")]
+    model: Annotated[
+        str | Function, Option(ANY, "dense, mlp:64,32, cnn or file.py:function.", "dense")
+    ]
     epochs: Annotated[int, Option(COUNT, "Passes over the training images.", 30)]
     batch_size: Annotated[int, Option(IMAGES, "Images in each step.", 128)]
     learning_rate: Annotated[float, Option(POSITIVE, "Adam's step size.", 0.001)]
@@ -129,10 +135,13 @@ class PlacementOptions(TypedDict, total=False):
         int, Option(kinds.WORKERS, "0 trains in this process. Default: one for each core or GPU")
     ]
     device: Annotated[Device, Option(kinds.DEVICE, "auto, cpu or gpu.", "auto")]
-    address: Annotated[str, Option(NAME, "Join the Ray cluster at HOST:PORT, or auto.")]
+    address: Annotated[str, Option(kinds.ADDRESS, "Join this Ray cluster, or with auto, find it.")]
     shard: Annotated[Pair, Option(kinds.SHARD, "Run share I of N, counting from 0.")]
     memory: Annotated[int | str, Option(kinds.BYTES, "A limit such as 8GB. Default: what is free")]
-    timeout: Annotated[float, Option(POSITIVE, "Seconds until a silent worker is replaced.", 900)]
+    timeout: Annotated[
+        float,
+        Option(kinds.TIME_LIMIT, "Replace a worker that finishes no epoch for this long.", 900),
+    ]
     checkpoint_every: Annotated[float, Option(kinds.SECONDS, "How often cohorts save state.", 30)]
     tensorboard: Annotated[bool, Option(SWITCH, "Write the curves for TensorBoard.", False)]
     quiet: Annotated[bool, Option(SWITCH, "Print no progress.", False)]
