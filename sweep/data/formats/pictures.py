@@ -1,7 +1,6 @@
 """Many pictures, decoded into a single array."""
 
 import math
-import os
 import warnings
 from collections.abc import Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -10,6 +9,7 @@ from contextlib import closing
 import numpy as np
 
 from filters.errors import InputError
+from filters.evaluation.images import usable_cpus
 from sweep.data.formats.decoding import Picture, decode
 from sweep.data.pixels import mixed_sizes
 from sweep.data.reading import Array, LoadOptions
@@ -59,7 +59,7 @@ class Pictures:
 
         # The first picture comes alone, so that data too large for memory is refused at once.
         yield from (decode(*picture, self._options) for picture in pictures[:1])
-        with ThreadPoolExecutor(min(_MOST_THREADS, os.cpu_count() or 1)) as pool:
+        with ThreadPoolExecutor(min(_MOST_THREADS, usable_cpus())) as pool:
             # Leaving this loop early cancels the tasks that have not started.
             for images in pool.map(run, range(1, len(pictures), _PICTURES_A_TASK)):
                 yield from images
