@@ -3,7 +3,10 @@
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from filters.angles import canonical_angle, format_angle
+from filters.arrays import Array
 from filters.circuits.expressions import Expression
 from filters.errors import InputError, did_you_mean
 from filters.lazy import qml
@@ -13,7 +16,7 @@ ANY = 0
 INVERSE = "dg"
 
 # Listing the shapes here lets a space be read and counted without the seconds that importing
-# PennyLane takes. What a gate does always comes from PennyLane.
+# PennyLane takes.
 _NAMES_BY_WIRES_AND_ANGLES = {
     (1, 0): "I H X Y Z S T SX",
     (1, 1): "RX RY RZ PhaseShift U1",
@@ -48,6 +51,12 @@ _ALIASES = {
     "pauliz": "Z",
 }
 SPELLINGS = {name.lower(): name for name in SHAPES} | _ALIASES
+# The default space needs no other gates, and so no PennyLane. All other matrices come from there.
+_MATRICES = {
+    "CNOT": np.eye(4)[[0, 1, 3, 2]],
+    "CZ": np.diag([1.0, 1.0, 1.0, -1.0]),
+    "SWAP": np.eye(4)[[0, 2, 1, 3]],
+}
 
 
 class Gate(NamedTuple):
@@ -66,6 +75,13 @@ class Gate(NamedTuple):
         """Return the PennyLane operation, which is queued if a circuit is being recorded."""
         base = getattr(qml, self.name.removesuffix(INVERSE))(*self.angles, wires=self.wires)
         return qml.adjoint(base) if self.name.endswith(INVERSE) else base
+
+    def matrix(self) -> Array:
+        """Return the gate's unitary, with its first wire as the most significant bit."""
+        if self.name in _MATRICES:
+            return _MATRICES[self.name]
+        with qml.QueuingManager.stop_recording():
+            return np.asarray(qml.matrix(self.operation(), wire_order=self.wires))
 
 
 Gates = tuple[Gate, ...]

@@ -1,4 +1,4 @@
-"""Pull a measured Pauli word back through a circuit, with each gate's meaning from PennyLane.
+"""Pull a measured Pauli word back through a circuit.
 
 A word is an integer with two bits for each wire (0 I, 1 X, 2 Y, 3 Z), wire 0 lowest.
 """
@@ -48,12 +48,11 @@ def transfer_matrix(name: str, angles: tuple[float, ...], wires: int, noise: str
     """Return (4 ** wires, 4 ** wires): row P is word P pulled back through noise, then gate."""
     if wires > MAX_GATE_WIRES:
         raise NoShortForm
-    with qml.QueuingManager.stop_recording():
-        operation = Gate(name, tuple(range(wires)), angles).operation()
-        matrix = _kraus_transfer_matrix([qml.matrix(operation, wire_order=range(wires))], wires)
-        if noise != "none":
+    matrix = _kraus_transfer_matrix([Gate(name, tuple(range(wires)), angles).matrix()], wires)
+    if noise != "none":
+        with qml.QueuingManager.stop_recording():
             kraus = noise_operation(noise, 0).kraus_matrices()
-            matrix = reduce(np.kron, [_kraus_transfer_matrix(kraus, 1)] * wires) @ matrix
+        matrix = reduce(np.kron, [_kraus_transfer_matrix(kraus, 1)] * wires) @ matrix
     # Exact zeros and ones keep Clifford circuits exact, so that they share cached steps.
     snapped: Array = np.where(abs(matrix - matrix.round()) < NEGLIGIBLE, matrix.round(), matrix)
     return snapped

@@ -1,6 +1,6 @@
 """A small process that waits for its driver to finish or die, then clears away the driver's Ray.
 
-After `kill -9` of a driver, Ray's agents would linger for a minute, and its folder for ever.
+After `kill -9` of a driver, Ray's processes could linger, and its folder would stay for ever.
 """
 
 import contextlib

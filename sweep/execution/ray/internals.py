@@ -4,12 +4,24 @@ import contextlib
 from collections.abc import Iterator
 from typing import Any
 
-from ray._private import node, ray_constants, worker
+from ray._private import node, ray_constants, services, worker
 from ray._raylet import AuthenticationTokenLoader, Config
 
 from sweep import overrides
 
 _kill_all_processes: Any = node.Node.kill_all_processes
+_start_ray_process: Any = services.start_ray_process
+
+_WITHOUT_AGENTS = (
+    # A raylet insists on two agents. `cat` waits on its pipe, and so ends with the raylet.
+    "--dashboard_agent_command=cat",
+    "--runtime_env_agent_command=cat",
+    # This port is how an agent says that its service is not in use.
+    "--metrics-agent-port=-1",
+    "--metrics_export_port=-1",
+    "--dashboard_agent_listen_port=-1",
+    "--runtime_env_agent_port=-1",
+)
 
 
 def _do_nothing(*arguments: object, **keywords: object) -> None:
@@ -19,6 +31,12 @@ def _do_nothing(*arguments: object, **keywords: object) -> None:
 def _kill_at_once(ours: node.Node, **options: Any) -> None:
     """A private Ray has nothing to save, and would wait a second for each of its processes."""
     _kill_all_processes(ours, **options | {"allow_graceful": False})
+
+
+def _start_without_agents(command: list[str], kind: str, **options: Any) -> Any:
+    """Nothing here uses the agents, and a raylet gives up if they take 15 s to import."""
+    extra = _WITHOUT_AGENTS if kind == ray_constants.PROCESS_TYPE_RAYLET else ()
+    return _start_ray_process([*command, *extra], kind, **options)
 
 
 @contextlib.contextmanager
@@ -34,7 +52,13 @@ def confined_to_this_machine() -> Iterator[None]:
         # statistics off. The other two only serve autoscaling and log forwarding.
         for service in ("start_api_server", "start_monitor", "start_log_monitor"):
             changes.enter_context(overrides.attribute(node.Node, service, _do_nothing))
-        changes.enter_context(overrides.attribute(node.Node, "kill_all_processes", _kill_at_once))
+        for owner, name, replacement in (
+            (node.Node, "kill_all_processes", _kill_at_once),
+            (services, "start_ray_process", _start_without_agents),
+            # Inside a Ray job, workers would wait for an agent to set up what they inherit anyway.
+            (worker, "_maybe_modify_runtime_env", _do_nothing),
+        ):
+            changes.enter_context(overrides.attribute(owner, name, replacement))
         yield
 
 

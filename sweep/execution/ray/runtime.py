@@ -35,6 +35,9 @@ _PRIVATE = {
     "RAY_memory_monitor_refresh_ms": "0",
     # Otherwise renaming a process wipes its environment, by which the cleanup process knows it.
     "SPT_NOENV": "1",
+    # Otherwise a process that is ready a moment before its socket waits a whole second.
+    "RAY_raylet_client_connect_timeout_milliseconds": "10",
+    "RAY_raylet_client_num_connect_attempts": "1000",
     # Otherwise large data is refused if /dev/shm is small, and on macOS. Workers only read it.
     "RAY_OBJECT_STORE_ALLOW_SLOW_STORAGE": "1",
     "RAY_ENABLE_MAC_LARGE_OBJECT_STORE": "1",
