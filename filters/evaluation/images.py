@@ -41,8 +41,7 @@ def evaluate(
         out = np.empty((len(channels), len(images), features), np.float32)
     for span, outputs, index in _tables(_sources(channels), images, view, only):
         for position, values in outputs.items():
-            # Any mode but the default lets NumPy write straight to `out`.
-            values.astype(out.dtype, copy=False).take(index, out=out[position, span], mode="clip")
+            out[position, span] = values.astype(out.dtype, copy=False).take(index, mode="clip")
     return out
 
 

@@ -2,9 +2,11 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any
+from itertools import accumulate
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 import filters
 from filters.arrays import Array, chunks
@@ -21,11 +23,26 @@ _ROUNDING = 1e-6
 """A channel that varies by less than this share of its size is constant, and is not scaled."""
 
 
+class Section(NamedTuple):
+    positions: Indexes | slice = slice(None)
+    inked: NDArray[np.bool_] | None = None
+    """For each row, whether any of its patches here is not blank. The other rows are held once."""
+
+
+class Held(NamedTuple):
+    """One section of some rows."""
+
+    values: Any
+    places: Indexes
+    """Where each of the rows is in `values`."""
+
+
 class Bank:
     """Rows are the split's training, validation and test images, in that order.
 
-    `sections` divide the positions. `arrange` turns one section's filtered rows, (channels, rows,
-    positions), into what the learner takes.
+    `sections` divide the positions. `arrange` turns one section's filtered rows, (rows, channels,
+    positions), into what the learner takes. A row is in one piece, since memory delivers long
+    pieces twice as fast as short ones, and every epoch fetches all rows in a random order.
     """
 
     def __init__(
@@ -33,7 +50,7 @@ class Bank:
         job: Job,
         images: Array,
         channels: Sequence[filters.Channel],
-        sections: Sequence[Indexes | slice],
+        sections: Sequence[Section],
         arrange: Callable[[Floats], Any],
     ) -> None:
         check_unchanged(channels)
@@ -50,7 +67,9 @@ class Bank:
         self._slab = min(
             _SLAB_BYTES // images[0].nbytes, images_in(_SLAB_S, channels, self._positions)
         )
-        self._whole: list[Any] = []
+        self._whole: list[Held] = []
+        self.bytes = 0
+        """The memory that it holds between jobs."""
         self._mean: Floats | None = None
         self._deviation: Floats | None = None
 
@@ -58,26 +77,27 @@ class Bank:
         """Filter the images, if they fit, and measure their scale. Yields the share done so far."""
         if self._prepared:
             return
-        count, training, whole = len(self._sources), len(self._first.split.train), []
+        rows, training, whole = np.arange(len(self._sources)), len(self._first.split.train), []
         if self._fits:
-            whole = self._room(count)
-            yield from (done / count for done in self._fill(whole, np.arange(count)))
+            whole = self._room(rows, len(rows))
+            total = sum(held.places.max() + 1 for held in whole)
+            yield from (done / total for done in accumulate(self._fill(whole, rows)))
         if (recipe := self._first.recipe).center or recipe.standardize:
-            pieces = (np.arange(training)[span] for span in chunks(training, self._chunk))
+            pieces = (rows[:training][span] for span in chunks(training, self._chunk))
             filtered = [whole] if whole else (self._filtered(p, len(p)) for p in pieces)
             self._measure(filtered, training, recipe.standardize)
+        self.bytes = sum(_in_use(held).nbytes for held in whole)
         self._whole, self._prepared = whole and self._ready(whole), True
 
-    def chunks(self, rows: Indexes, batch: int) -> Iterator[tuple[list[Any], Indexes, Indexes]]:
-        """Yield, for each run of whole batches, its features, their rows there, and its `rows`."""
+    def chunks(self, rows: Indexes, batch: int) -> Iterator[tuple[list[Held], Indexes]]:
+        """Yield, for each run of whole batches, its features by section, and its `rows`."""
         if self._whole:
-            yield self._whole, rows, rows
+            yield [Held(values, places[rows]) for values, places in self._whole], rows
             return
         size = max(1, self._chunk // batch) * batch
         for piece in (rows[span] for span in chunks(len(rows), size)):
             # Every chunk has one size, because each new shape would be compiled anew.
-            places = np.arange(len(piece), dtype=np.int32)
-            yield self._ready(self._filtered(piece, size)), places, piece
+            yield self._ready(self._filtered(piece, size)), piece
 
     def scaling_of(self, channels: Sequence[filters.Channel]) -> Arrays:
         """Return what was subtracted from these channels and what they were then divided by.
@@ -86,48 +106,60 @@ class Bank:
         """
         places = [self._places[channel.key] for channel in channels]
         found = {"center": self._mean, "deviation": self._deviation}
-        return {name: array[places, 0].T for name, array in found.items() if array is not None}
+        return {name: array[places].T for name, array in found.items() if array is not None}
 
-    def _measure(self, filtered: Iterable[list[Floats]], count: int, standardize: bool) -> None:
+    def _measure(self, filtered: Iterable[list[Held]], count: int, standardize: bool) -> None:
         """Find each feature's mean and each channel's deviation over the first `count` rows."""
-        total = np.zeros((len(self._channels), 1, self._positions))
+        total = np.zeros((len(self._channels), self._positions))
         squares = np.zeros(len(self._channels))
-        for arrays in filtered:
-            for section, values in zip(self._sections, arrays, strict=True):
-                own = values[:, :count]
-                total[..., section] += own.sum(1, np.float64, keepdims=True)
-                squares += np.einsum("crp,crp->c", own, own, dtype=float) if standardize else 0
+        for sections in filtered:
+            for section, (values, places) in zip(self._sections, sections, strict=True):
+                uses = np.bincount(places[:count])
+                own = values[: len(uses)]
+                total[:, section.positions] += np.einsum("r,rcp->cp", uses, own, dtype=float)
+                if standardize:
+                    squares += uses @ np.einsum("rcp,rcp->rc", own, own, dtype=float)
         self._mean = (total / count).astype(np.float32)
         if standardize:
             # One deviation for each feature would blow up pixels that are nearly always blank.
             squares /= count * self._positions
-            variance = squares - ((total / count) ** 2).mean(axis=(1, 2))
+            variance = squares - ((total / count) ** 2).mean(axis=1)
             varies = variance > _ROUNDING**2 * squares
-            self._deviation = np.sqrt(np.where(varies, variance, 1), dtype=np.float32)[
-                :, None, None
-            ]
+            self._deviation = np.sqrt(np.where(varies, variance, 1), dtype=np.float32)[:, None]
 
-    def _filtered(self, rows: Array, size: int) -> list[Floats]:
-        arrays = self._room(size)
-        list(self._fill(arrays, rows))
-        return arrays
+    def _filtered(self, rows: Array, size: int) -> list[Held]:
+        sections = self._room(rows, size)
+        list(self._fill(sections, rows))
+        return sections
 
-    def _room(self, size: int) -> list[Floats]:
-        widths = (len(np.arange(self._positions)[section]) for section in self._sections)
-        return [backend.shareable((len(self._channels), size, width)) for width in widths]
+    def _room(self, rows: Array, size: int) -> list[Held]:
+        """Return arrays for up to `size` rows. What is never written takes no memory."""
+        sections = []
+        for positions, inked in self._sections:
+            shape = (size, len(self._channels), len(np.arange(self._positions)[positions]))
+            own = np.ones(len(rows), bool) if inked is None else inked[rows]
+            places = np.where(own, own.cumsum() - 1, own.sum()).astype(np.int32)
+            sections.append(Held(backend.shareable(shape), places))
+        return sections
 
-    def _fill(self, arrays: list[Floats], rows: Array) -> Iterator[int]:
-        """Write the filtered `rows` to `arrays`, and yield how many are done after each slab."""
-        for span in chunks(len(rows), self._slab):
-            slab = self._images[self._sources[rows[span]]]
-            for section, values in zip(self._sections, arrays, strict=True):
-                evaluate(self._channels, slab, values[:, span][:, : len(slab)], section)
-            yield span.start + len(slab)
+    def _fill(self, sections: list[Held], rows: Array) -> Iterator[int]:
+        """Write the filtered `rows` to `sections`, and yield the size of each slab."""
+        for section, held in zip(self._sections, sections, strict=True):
+            # Any one of the blank rows stands for them all.
+            sources = self._sources[rows[np.unique(held.places, return_index=True)[1]]]
+            for span in chunks(len(sources), self._slab):
+                slab, out = self._images[sources[span]], _in_use(held)[span].swapaxes(0, 1)
+                evaluate(self._channels, slab, out, section.positions)
+                yield len(slab)
 
-    def _ready(self, arrays: list[Floats]) -> list[Any]:
+    def _ready(self, sections: list[Held]) -> list[Held]:
         if self._mean is not None:
-            for section, values in zip(self._sections, arrays, strict=True):
-                values -= self._mean[..., section]
+            for section, values in zip(self._sections, map(_in_use, sections), strict=True):
+                values -= self._mean[:, section.positions]
                 if self._deviation is not None:
                     values /= self._deviation
-        return [self._arrange(values) for values in arrays]
+        return [Held(self._arrange(values), places) for values, places in sections]
+
+
+def _in_use(held: Held) -> Array:
+    return np.asarray(held.values[: held.places.max() + 1])

@@ -26,7 +26,8 @@ class Cohort:
         self, trainings: Sequence[Training], feed: FixedFeed | LearningFeed, device: backend.Device
     ) -> None:
         first = trainings[0]
-        self._feed, self.bank, self._sections = feed, feed.bank, feed.sections
+        self._feed, self.bank = feed, feed.bank
+        self._sections = [section.positions for section in feed.sections]
         self._batch = min(first.recipe.batch_size, len(first.split.train))
         self._scored = min(_SCORED_AT_ONCE[device.name], max(len(first.split.test), self._batch))
         self._steps, self._annealing_steps = 0, first.recipe.annealing_steps(len(first.split.train))

@@ -13,7 +13,7 @@ from filters.learning import own_places, with_parameters
 from sweep.spec.arrays import Indexes
 from sweep.spec.trials import Training
 from sweep.training import backend, kernels
-from sweep.training.bank import Bank
+from sweep.training.bank import Bank, Section
 from sweep.training.margin import Margin
 
 Run = tuple[Any, Any]
@@ -38,7 +38,7 @@ class FixedFeed:
         device: backend.Device,
     ) -> None:
         self._labels, self._margin = labels, margin
-        self.sections: Sequence[Indexes | slice] = margin.sections if margin else [slice(None)]
+        self.sections = margin.sections if margin else [Section()]
         self.keys: list[list[Hashable]] = [[c.key for c in t.inputs.channels] for t in trainings]
         """The channels of each member. The bank holds them in sorted order."""
         by_key = {channel.key: channel for t in trainings for channel in t.inputs.channels}
@@ -46,21 +46,21 @@ class FixedFeed:
         self.bank = open_bank(channels, self.sections, lambda made: backend.shared(made, device))
 
     def runs(self, rows: Indexes, size: int, training: bool) -> Iterator[Run]:
-        for bank, places, chunk in self.bank.chunks(rows, size):
-            places, labels = _padded(places, size), _padded(self._labels[chunk], size, -1)
+        for sections, chunk in self.bank.chunks(rows, size):
+            places = [_padded(held.places, size) for held in sections]
+            taken: list[Indexes] = []
+            labels = _padded(self._labels[chunk], size, -1)
             if self._margin and training:
-                computed, taken = self._margin.distinct(_padded(chunk, size), labels >= 0)
-                inside = np.take_along_axis(places, computed, 1)
-                yield bank, kernels.Batches([places, inside], [taken], labels)
-            else:
-                yield bank, kernels.Batches([places] * len(bank), [], labels)
+                computed, *taken = self._margin.distinct(_padded(chunk, size), labels >= 0)
+                places[-1] = np.take_along_axis(places[-1], computed, 1)
+            yield [held.values for held in sections], kernels.Batches(places, taken, labels)
 
 
 class LearningFeed:
     """Hands over the patches that are not blank, from which each step computes the channels."""
 
     bank = None
-    sections = (slice(None),)
+    sections = (Section(),)
 
     def __init__(self, trainings: Sequence[Training], labels: Indexes, images: Array) -> None:
         first = trainings[0]

@@ -91,8 +91,8 @@ def _on_fixed(
     """
     inputs = []
     for section, rows in zip(bank, batch.rows, strict=True):
-        flat, length = ops.reshape(section, (-1, section.shape[2])), section.shape[1]
-        inputs.append([take(flat, block[:, None] * length + rows) for block in wiring.channels])
+        flat, width = ops.reshape(section, (-1, section.shape[2])), section.shape[1]
+        inputs.append([take(flat, rows * width + block[:, None]) for block in wiring.channels])
     spread = [_one_hot(taken, batch.rows[-1].shape[0]) for taken in batch.taken]
     layers = _forward(parameters, wiring, inputs, spread)
     return layers[-1], lambda delta: _backward(parameters, wiring, inputs, spread, layers, delta)[0]

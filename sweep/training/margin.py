@@ -14,6 +14,7 @@ from filters.arrays import Array
 from filters.evaluation.patches import planes
 from sweep.spec.arrays import Indexes
 from sweep.spec.jobs import Job
+from sweep.training.bank import Section
 from sweep.training.seeds import image_order
 
 _LEAST_SAVING = 0.12
@@ -23,10 +24,10 @@ _VECTOR = 8
 
 @dataclass(frozen=True)
 class Margin:
-    sections: list[Indexes]
+    sections: list[Section]
     """The positions outside the margin, then those in it."""
     reached: NDArray[np.bool_]
-    """For each training image, whether its margin is not blank."""
+    """For each row of the bank, whether its margin is not blank."""
     room: int
     """No batch of the job has more different margins than this."""
 
@@ -47,12 +48,12 @@ class Margin:
 def find_margin(job: Job, images: Array) -> Margin | None:
     """Return the margin that saves most on the job's training images, if any saves enough."""
     first = job.trainings[0]
-    train, batch = first.split.train, first.recipe.batch_size
+    every, train, batch = first.images, first.split.train, first.recipe.batch_size
 
     def inked(rows: Indexes) -> NDArray[np.bool_]:
         return np.asarray(planes(images[rows], first.inputs.view).max(axis=0) > 0)
 
-    slabs = np.array_split(train, math.ceil(len(train) * first.positions / _PATCHES_AT_ONCE))
+    slabs = np.array_split(every, math.ceil(len(every) * first.positions / _PATCHES_AT_ONCE))
     sample = inked(train[:: len(slabs)])
     order = np.argsort(sample.sum(axis=0), kind="stable").astype(np.int32)
     sizes = np.arange(len(order) - _VECTOR, 0, -_VECTOR)
@@ -66,4 +67,5 @@ def find_margin(job: Job, images: Array) -> Margin | None:
     orders = (image_order(first.split.seed, e, len(train)) for e in range(job.start, job.until))
     starts = np.arange(0, len(train), batch)
     fullest = max(np.add.reduceat(reached[rows], starts, dtype=int).max() for rows in orders)
-    return Margin([outside, inside], reached, math.ceil((fullest + 1) / _VECTOR) * _VECTOR)
+    sections = [Section(outside), Section(inside, reached)]
+    return Margin(sections, reached, math.ceil((fullest + 1) / _VECTOR) * _VECTOR)

@@ -12,7 +12,7 @@ from sweep.spec.arrays import Arrays, Floats, Indexes, in_order, numbered
 from sweep.spec.trials import Training
 from sweep.training import backend, blueprints, models
 from sweep.training.answers import Answers
-from sweep.training.bank import Bank
+from sweep.training.bank import Bank, Section
 
 keras = backend.keras()
 
@@ -37,9 +37,9 @@ class Single:
         signs = np.array(inputs.signs, np.float32)
 
         def arrange(values: Floats) -> Floats:
-            return np.multiply(values.transpose(1, 2, 0), signs, order="C").reshape(-1, *shape)
+            return np.multiply(values.swapaxes(1, 2), signs, order="C").reshape(-1, *shape)
 
-        self.bank = open_bank(inputs.channels, [slice(None)], arrange)
+        self.bank = open_bank(inputs.channels, [Section()], arrange)
         classes, seed = len(training.split.classes), training.split.seed
         if recipe.model.build:
             blueprints.check_unchanged(recipe.model, training.shape, classes)
@@ -66,7 +66,7 @@ class Single:
 
     def train(self, rows: Indexes) -> tuple[Array, Array]:
         totals = np.zeros((2, 1))
-        for (features,), places, chunk in self.bank.chunks(rows, self._batch):
+        for [(features, places)], chunk in self.bank.chunks(rows, self._batch):
             history = self._model.fit(
                 features[places], self._labels[chunk], self._batch, shuffle=False, verbose=0
             ).history
@@ -76,7 +76,7 @@ class Single:
     def score(self, rows: Indexes, with_probabilities: bool = False) -> Answers:
         # Scoring holds fewer values for an image than training does.
         batch = min(4 * self._batch, max(self._batch, 128))
-        inputs = (features[places] for (features,), places, _ in self.bank.chunks(rows, batch))
+        inputs = (features[places] for [(features, places)], _ in self.bank.chunks(rows, batch))
         scores = np.concatenate([self._model.predict(chunk, batch, verbose=0) for chunk in inputs])
         answers = Answers.of(scores, self._logits, self._labels[rows])
         return answers if with_probabilities else answers._replace(probabilities=None)

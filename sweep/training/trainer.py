@@ -14,7 +14,7 @@ from sweep.spec import jobs
 from sweep.spec.arrays import Indexes
 from sweep.spec.jobs import Event, Job
 from sweep.training import backend
-from sweep.training.bank import Bank
+from sweep.training.bank import Bank, Section
 from sweep.training.cohort import Cohort
 from sweep.training.epochs import EpochLoop
 from sweep.training.feeds import FixedFeed, LearningFeed
@@ -37,6 +37,10 @@ class Trainer:
     def __init__(self, device: backend.Device) -> None:
         self._device = device
         self._kept: dict[object, Bank] = {}
+
+    def bank_bytes(self) -> int:
+        """Return how much of this process's memory the last bank holds."""
+        return sum(bank.bytes for bank in self._kept.values()) if self._device.name == "cpu" else 0
 
     def attempt(self, job: Job, images: Array, labels: Indexes) -> Generator[Event, None, None]:
         """Yield the events of `run`, with `Failed` in place of an exception."""
@@ -69,10 +73,10 @@ class Trainer:
 
         def open_bank(
             channels: Sequence[filters.Channel],
-            sections: Sequence[Indexes | slice],
+            sections: Sequence[Section],
             arrange: Callable[..., Any],
         ) -> Bank:
-            places = (np.arange(first.positions)[section].tobytes() for section in sections)
+            places = (np.arange(first.positions)[one.positions].tobytes() for one in sections)
             layout = (*(channel.key for channel in channels), *places, first.inputs.signs)
             key = (first.split.id, layout, first.recipe.shared, job.bank_bytes)
             if key not in self._kept:

@@ -30,4 +30,12 @@ class Worker:
         return device, sweep.__version__
 
     def run(self, job: Any, images: Any, labels: Any) -> Iterator[Any]:
-        yield from self._trainer.attempt(job, images, labels)
+        """Yield each event, with the bytes that this process holds apart from data."""
+        import psutil
+
+        process = psutil.Process()
+        for event in self._trainer.attempt(job, images, labels):
+            memory = process.memory_info()
+            # Only Linux says how much of it is shared, as the images are.
+            own = memory.rss - getattr(memory, "shared", 0)
+            yield event, own - self._trainer.bank_bytes()

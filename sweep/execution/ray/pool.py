@@ -32,8 +32,8 @@ log = logging.getLogger(__name__)
 _RESIZE_EVERY_S = 2
 _SLOW_START_S = 60
 _MOST_FAILED_STARTS = 3
-_MOST_MODELS_A_WORKER = 25
-"""Keras leaks with every model that it builds, so a worker is replaced after this many."""
+_MOST_GROWTH_BYTES = 256 << 20
+"""Keras never frees a compiled program, so a worker is replaced when it has grown this much."""
 
 
 class _Node(NamedTuple):
@@ -54,7 +54,8 @@ class _Slot:
     unusable: bool = False
     """Whether Keras cannot use its GPU. It stays, so that no other worker is given that one."""
     job: Job | None = None
-    models_built: int = 0
+    first_bytes: int = 0
+    """What it held at the end of its first job, apart from data."""
     last_event: float = field(default_factory=time.monotonic)
 
     @property
@@ -140,7 +141,6 @@ class RayPool:
         slot = self._slots[worker]
         slot.awaited = slot.handle.run.remote(job, *self._data[job.trainings[0].data_id])
         slot.job, slot.last_event = job, time.monotonic()
-        slot.models_built += not job.trainings[0].recipe.in_cohorts
 
     def poll(self, waiting: int, seconds: float) -> list[tuple[Job, Event]]:
         self._waiting = waiting
@@ -167,6 +167,7 @@ class RayPool:
         return events
 
     def _next_event(self, number: int, slot: _Slot, ready: bool) -> Event | None:
+        event: Event
         silence = slot.silence
         if not ready:
             if silence < self._timeout:
@@ -176,14 +177,14 @@ class RayPool:
             self._timeout = min(2 * self._timeout, 8 * self._options.timeout)
             return Failed(f"The worker finished no epoch in {silence:.0f} s.", worker_lost=True)
         try:
-            event: Event = ray.get(next(slot.awaited))
+            event, held = ray.get(next(slot.awaited))
         except RayError as error:
             self._remove(number)
             return Failed(f"The worker died: {_last_line(error)}", worker_lost=True)
         slot.last_event = time.monotonic()
         if isinstance(event, Ended | Failed):
-            slot.awaited = None
-            if slot.models_built >= _MOST_MODELS_A_WORKER:
+            slot.awaited, slot.first_bytes = None, slot.first_bytes or held
+            if held > slot.first_bytes + _MOST_GROWTH_BYTES:
                 self._remove(number)
         return event
 
