@@ -1,5 +1,8 @@
 """Closed forms against PennyLane's simulators."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pennylane as qml
 import pytest
@@ -113,3 +116,11 @@ def test_qnode_runs_under_jit():
     patches = np.random.default_rng(0).random((5, 4), dtype=np.float32)
     values = np.stack(jax.jit(filters.qnode(f))(patches), axis=-1)
     np.testing.assert_allclose(values, f(patches.reshape(5, 2, 2))[:, 0, 0], atol=1e-5)
+
+
+def test_the_default_space_needs_no_pennylane():
+    code = (
+        "import sys, filters; classes = {f.class_id for f in filters.space()}; "
+        "print(len(classes), 'pennylane' in sys.modules)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "97 False\n"

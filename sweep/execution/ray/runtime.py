@@ -38,6 +38,10 @@ _PRIVATE = {
     # Otherwise a process that is ready a moment before its socket waits a whole second.
     "RAY_raylet_client_connect_timeout_milliseconds": "10",
     "RAY_raylet_client_num_connect_attempts": "1000",
+    # Otherwise jobs and their events pass through the raylet. If that dies while one is being
+    # fetched, Ray ends the driver without a word.
+    "RAY_max_direct_call_object_size": str(128 << 20),
+    "RAY_task_rpc_inlined_bytes_limit": str(128 << 20),
     # Otherwise large data is refused if /dev/shm is small, and on macOS. Workers only read it.
     "RAY_OBJECT_STORE_ALLOW_SLOW_STORAGE": "1",
     "RAY_ENABLE_MAC_LARGE_OBJECT_STORE": "1",

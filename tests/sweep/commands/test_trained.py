@@ -92,6 +92,7 @@ def test_export_takes_the_best_circuit_and_says_what_it_cannot_do(quick, tmp_pat
     images, labels = held_out(quick["data"])
     guesses = keras.saving.load_model(tmp_path / "best.keras").predict(images[..., 0], verbose=0)
     assert np.mean(guesses.argmax(axis=1) == labels) == row["test_accuracy"]
+    assert sweep.export(quick["out"], "RAW", out=tmp_path / "raw.keras")["filter"] == "raw"
     with pytest.raises(sweep.InputError, match=r"No finished trial has filter X\(0\)"):
         sweep.export(quick["out"], "X(0)", out=tmp_path / "x.keras")
     with pytest.raises(sweep.InputError, match=r"end the name in \.keras"):

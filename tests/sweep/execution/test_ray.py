@@ -6,7 +6,6 @@ import re
 import shutil
 import signal
 import sys
-import time
 from pathlib import Path
 from unittest.mock import Mock
 
@@ -180,6 +179,7 @@ def reference(tmp_path_factory):
         "kill-driver",
         "stop-by-signal",
         "kill-worker",
+        "kill-raylet",
         "kill-cluster-node",
     ],
 )
@@ -191,18 +191,43 @@ def test_a_fault_loses_nothing(reference, tmp_path, kind):
         trial.check(expected)
 
 
-def test_a_dead_raylet_is_named_and_loses_nothing(reference, tmp_path):
-    images, expected = reference
-    trial = Trial(images, tmp_path / "out", 0)
-    with trial.closing:
-        with trial.running() as session:
-            trial.wait_for_file("checkpoints", session)
-            # Ray can end a driver that is fetching an object just then, so none is in flight.
-            for worker in session.members("ray::Worker"):
-                worker.suspend()
-            time.sleep(2)
-            session.members("raylet")[0].kill()
-            assert session.finish(30) == 3, session.output()
-            assert "Error: Ray's raylet" in session.output()
-        trial.resume()
-        trial.check(expected)
+WITHOUT_RAYLET = """
+import psutil, ray
+from sweep.execution.ray import runtime
+
+with runtime.private(1, 0, 0):
+    event = ray.remote(lambda: bytes(30 << 20)).remote()
+    ray.wait([event])
+    family = {one.name(): one for one in psutil.Process().children(recursive=True)}
+    family["raylet"].kill()
+    print(len(ray.get(event)) >> 20, "MB.", "Agents:", sum("Agent" in name for name in family))
+"""
+
+
+def test_ray_needs_no_agent_even_in_a_job_and_no_raylet_to_hand_over_an_event():
+    job = {"RAY_JOB_CONFIG_JSON_ENV_VAR": '{"runtime_env": {"env_vars": {"A": "b"}}}'}
+    assert "30 MB. Agents: 0" in finished([sys.executable, "-P", "-c", WITHOUT_RAYLET], job)
+
+
+LEAKING = """
+import os, keras, numpy as np
+
+def build(shape, classes):
+    if os.environ.get("TF_NUM_INTRAOP_THREADS"):
+        vars(np).setdefault("leaked", []).append(np.ones(170 << 20, np.uint8))
+        with open(os.environ["BUILDERS"], "a") as builders:
+            print(os.getpid(), file=builders)
+    layers = [keras.layers.Flatten(), keras.layers.Dense(classes, "softmax")]
+    return keras.Sequential([keras.Input(shape), *layers])
+"""
+
+
+def test_a_worker_that_has_grown_is_replaced(quick, tmp_path):
+    (tmp_path / "leaking.py").write_text(LEAKING)
+    builders = tmp_path / "builders"
+    own = {"filter": ["CNOT(0,1)", "CNOT(0,2)"], "model": f"{tmp_path}/leaking.py:build"}
+    command = [*QPF, "run", *arguments(quick | own | {"workers": 1, "epochs": 1})]
+    assert "replaced" not in finished(command, {"BUILDERS": str(builders)})
+    assert len(rows(quick["out"])) == 4
+    first, *others = builders.read_text().split()
+    assert others[0] == first != others[-1]
