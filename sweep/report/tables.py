@@ -165,7 +165,7 @@ def class_table(ranking: Ranking) -> TextTable | None:
     rates = class_rates(ranking, lines.index[~lines["constant"]]).dropna(how="all")
     if rates.empty:
         return None
-    rows = rates.stack(0)
+    rows = rates.stack(0, future_stack=True)
     return TextTable(
         f"{_title(ranking)}, class by class",
         "The leading filter and the controls on the test images.",

@@ -48,7 +48,7 @@ def run_sweep(
 
     with Launcher(options, list({setting.dataset for setting in settings})) as launcher:
         if not len(finished):
-            # There is sure to be work, so Ray and Keras can load while PennyLane does.
+            # There is sure to be work, so Ray and Keras can load during the planning.
             counts = {view: one.count() for view, one in variants.by_view(options).items()}
             launcher.start_early(sum(counts[s.view] * len(s.splits) for s in settings))
         return run_plan(folder, options, make_plan(options, settings), launcher, progress)

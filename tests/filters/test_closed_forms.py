@@ -120,7 +120,7 @@ def test_qnode_runs_under_jit():
 
 def test_the_default_space_needs_no_pennylane():
     code = (
-        "import sys, filters; classes = {f.class_id for f in filters.space()}; "
+        "import sys, filters; classes = {f.class_id for f in filters.space(filters.View.of())}; "
         "print(len(classes), 'pennylane' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "97 False\n"

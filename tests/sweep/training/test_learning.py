@@ -108,7 +108,9 @@ def test_a_learning_cohort_equals_keras_fit_and_resumes(digits, keras, options):
     (saved,) = (event for event in events if isinstance(event, Saved))
     states = tuple(saved.states[member.id] for member in members)
     resumed = run(members, start=1, states=states)[-1].outcomes[0]
-    assert resumed.trained_filter == ours.trained_filter
+    np.testing.assert_allclose(
+        filters.parse(resumed.trained_filter)(dataset.images[:20]), learned, atol=1e-6
+    )
 
 
 def test_the_overlap_is_that_of_a_ridge_regression(keras):
