@@ -52,11 +52,7 @@ _ALIASES = {
 }
 SPELLINGS = {name.lower(): name for name in SHAPES} | _ALIASES
 # The default space needs no other gates, and so no PennyLane. All other matrices come from there.
-_MATRICES = {
-    "CNOT": np.eye(4)[[0, 1, 3, 2]],
-    "CZ": np.diag([1.0, 1.0, 1.0, -1.0]),
-    "SWAP": np.eye(4)[[0, 2, 1, 3]],
-}
+_MATRICES = {"CNOT": np.eye(4)[[0, 1, 3, 2]], "CZ": np.diag([1.0, 1.0, 1.0, -1.0])}
 
 
 class Gate(NamedTuple):

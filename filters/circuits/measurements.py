@@ -1,8 +1,8 @@
 """What a circuit's channels measure, as sums of Pauli words: a read-out, or a function's own."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache, reduce
+from functools import lru_cache, partial, reduce
 from itertools import compress
 from operator import matmul
 from typing import Any
@@ -25,15 +25,13 @@ class Measurements:
     words: tuple[Word, ...]
     weights: Array
     formulas: tuple[str, ...]
-    own: tuple[Any, ...] = ()
-    """PennyLane's measurements, unless they are just the means of `words`."""
+    own: Callable[[], list[Any]] | None = None
+    """Makes PennyLane's measurements, unless they are just the means of `words`."""
     variances: Variances = ()
 
     def in_pennylane(self) -> list[Any]:
         """Return PennyLane's measurements, which are queued if a circuit is being recorded."""
-        if not self.own:
-            return [qml.expval(_operator(word)) for word in self.words]
-        return [qml.apply(one) if qml.QueuingManager.recording() else one for one in self.own]
+        return self.own() if self.own else [qml.expval(_operator(word)) for word in self.words]
 
     def by_basis(self, wires: int) -> dict[str, Array]:
         """Return, for few choices of a letter for each wire, the (rows, outcomes) weights.
@@ -78,12 +76,19 @@ def of_readout(readout: str, wires: int) -> Measurements:
 @lru_cache(maxsize=64)
 def probabilities(letters: str) -> Measurements:
     """Return the probability of each outcome, when each wire is measured in its letter."""
-    with qml.QueuingManager.stop_recording():
-        word = tuple(enumerate(letters))
-        plain = set(letters) == {"Z"}
-        return from_pennylane(
-            [qml.probs(wires=range(len(word))) if plain else qml.probs(op=_operator(word))], ""
-        )
+    word = tuple(enumerate(letters))
+    words, weights = _outcomes(word)
+    formulas = tuple(_outcome_formulas(word))
+    return Measurements(tuple(words), weights, formulas, partial(_probs, word))
+
+
+def _probs(word: Word) -> list[Any]:
+    plain = all(letter == "Z" for _, letter in word)
+    return [qml.probs(wires=range(len(word))) if plain else qml.probs(op=_operator(word))]
+
+
+def _queued(processes: Sequence[Any]) -> list[Any]:
+    return [qml.apply(one) if qml.QueuingManager.recording() else one for one in processes]
 
 
 def from_pennylane(processes: Sequence[Any], label: str) -> Measurements:
@@ -93,11 +98,9 @@ def from_pennylane(processes: Sequence[Any], label: str) -> Measurements:
         for process in processes:
             kind, observable = type(process).__name__, process.obs
             if kind == "ProbabilityMP" and process.mv is None:
-                pieces.append(_outcomes(process, label))
-                wires = ",".join(map(str, process.wires))
-                formulas += [
-                    f"P({n:0{len(process.wires)}b} on {wires})" for n in range(len(pieces[-1][1]))
-                ]
+                letters = _measured_letters(process, label)
+                pieces.append(_outcomes(letters))
+                formulas += _outcome_formulas(letters)
             elif kind == "ExpectationMP" and observable is not None:
                 pieces.append(_sum_of_words(_sentence(observable)))
                 formulas.append(f"<{_name(observable)}>")
@@ -113,16 +116,17 @@ def from_pennylane(processes: Sequence[Any], label: str) -> Measurements:
                     "qml.expval, qml.var or qml.probs of its wires."
                 )
     pieces += means
-    columns = {word: n for n, word in enumerate(dict.fromkeys(w for own, _ in pieces for w in own))}
+    columns = {word: n for n, word in enumerate(dict.fromkeys(w for one, _ in pieces for w in one))}
     blocks = [np.zeros((len(weights), len(columns))) for _, weights in pieces]
     for block, (words, weights) in zip(blocks, pieces, strict=True):
         block[:, [columns[word] for word in words]] = weights
     pairs = tuple((row, len(formulas) + extra) for extra, row in enumerate(variances))
-    return Measurements(tuple(columns), np.vstack(blocks), tuple(formulas), tuple(processes), pairs)
+    own = partial(_queued, tuple(processes))
+    return Measurements(tuple(columns), np.vstack(blocks), tuple(formulas), own, pairs)
 
 
-def _outcomes(process: Any, label: str) -> tuple[list[Word], Array]:
-    """Return the words and weights of probabilities: the Walsh transform of products of wires."""
+def _measured_letters(process: Any, label: str) -> Word:
+    """Return the wires of a `qml.probs` in its own order, each with its letter."""
     letters = dict.fromkeys(process.wires, "Z")
     if process.obs is not None:
         letters = dict(next(iter(sentence))) if len(sentence := _sentence(process.obs)) == 1 else {}
@@ -131,9 +135,18 @@ def _outcomes(process: Any, label: str) -> tuple[list[Word], Array]:
             f"The circuit {label} returns {process}. Probabilities can be of up to "
             f"{MAX_SAMPLED_WIRES} wires, each measured as X, Y or Z."
         )
-    pairs = [(int(wire), letters[wire]) for wire in process.wires]
-    words = [tuple(sorted(compress(pairs, bits))) for bits in bit_patterns(len(pairs)).T]
-    return words, parities(len(pairs)) / len(words)
+    return tuple((int(wire), letters[wire]) for wire in process.wires)
+
+
+def _outcomes(letters: Word) -> tuple[list[Word], Array]:
+    """Return the words and weights of probabilities: the Walsh transform of products of wires."""
+    words = [tuple(sorted(compress(letters, bits))) for bits in bit_patterns(len(letters)).T]
+    return words, parities(len(letters)) / len(words)
+
+
+def _outcome_formulas(letters: Word) -> list[str]:
+    wires = ",".join(str(wire) for wire, _ in letters)
+    return [f"P({n:0{len(letters)}b} on {wires})" for n in range(2 ** len(letters))]
 
 
 def _sentence(observable: Any) -> Any:

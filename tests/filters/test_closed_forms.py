@@ -118,9 +118,10 @@ def test_qnode_runs_under_jit():
     np.testing.assert_allclose(values, f(patches.reshape(5, 2, 2))[:, 0, 0], atol=1e-5)
 
 
-def test_the_default_space_needs_no_pennylane():
+def test_the_default_space_needs_no_pennylane_even_with_shots():
     code = (
         "import sys, filters; classes = {f.class_id for f in filters.space(filters.View.of())}; "
+        "filters.parse('CNOT(0,1) CZ(1,2)', shots=9)([[[0, 0.5], [1, 0.2]]]); "
         "print(len(classes), 'pennylane' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "97 False\n"
