@@ -13,6 +13,7 @@ VARIANT_KEYS = ["setting_id", "line", "filter_id"]
 
 _ID_DIGITS = 6
 _LONGEST = 72
+_EARLIER = ", earlier"
 
 
 def short_name(row: Mapping[Any, Any]) -> str:
@@ -42,8 +43,17 @@ def distinct_names(
     dated = alike.join(_last_planned(own_rows, results), on=VARIANT_KEYS)
     newest = dated.groupby(["setting_id", column])["created"].transform("max")
     earlier = newest.notna() & (dated["created"] != newest)
-    names[alike.index] += " [" + tags + earlier.map({True: ", earlier]", False: "]"})
+    names[alike.index] += " [" + tags + earlier.map({True: _EARLIER, False: ""}) + "]"
     return names
+
+
+def without_tags(names: "pd.Series[str]") -> "pd.Series[str]":
+    """Return names as they were before `distinct_names`."""
+    return names.str.replace(rf" \[[0-9a-f]+({_EARLIER})?\]$", "", regex=True)
+
+
+def is_earlier(names: "pd.Series[str]") -> "pd.Series[bool]":
+    return names.str.endswith(f"{_EARLIER}]")
 
 
 def _last_planned(rows: pa.Table, results: Results) -> "pd.Series[pd.Timestamp]":

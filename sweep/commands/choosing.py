@@ -8,6 +8,7 @@ import filters
 from filters.arrays import Array
 from filters.errors import InputError, did_you_mean
 from filters.parsing import names_file, parse_stored
+from sweep.analysis.names import is_earlier, without_tags
 from sweep.analysis.results import Results
 from sweep.analysis.settings import settings_matching
 from sweep.commands.rank import rank
@@ -15,8 +16,6 @@ from sweep.storage.folder import Folder
 
 _LINE_KEYS = ("setting_id", "filter_id", "class_id")
 _COLUMNS = ["trial_id", "data_id", "classes", "fold", "seed", *_LINE_KEYS]
-_TAG = r" \[[0-9a-f]+(, earlier)?\]$"
-"""What a ranking adds to tell versions of one name apart."""
 _WIDEST = filters.View.of(kernel=5)
 
 
@@ -76,7 +75,7 @@ def _called(text: str, ranked: pd.DataFrame, folder: Folder, tuned: bool) -> pd.
     # A file's name may end in a function's.
     name = os.path.basename(text) if names_file(text) else text  # noqa: PTH119
     names = pd.concat([ranked["name"], ranked["filter"]])
-    bare = names.str.replace(_TAG, "", regex=True)
+    bare = without_tags(names)
     if name not in {*names, *bare} and not names_file(text):
         try:
             # The largest kernel admits any wire. Only the canonical text is wanted here.
@@ -88,7 +87,7 @@ def _called(text: str, ranked: pd.DataFrame, folder: Folder, tuned: bool) -> pd.
     found = names[(names == name) | (bare == name)]
     if found.empty and not tuned and len(folder.tuned.read(["filter"], filter=[name])):
         raise InputError(f"{name} was trained only in the tuning stage. Add --tuned.")
-    latest = found[~found.str.endswith("earlier]")]
+    latest = found[~is_earlier(found)]
     return _only(
         ranked, ranked.index.isin((latest if len(latest) else found).index), f"filter {name}"
     )

@@ -13,7 +13,7 @@ from filters.arrays import chunks
 from filters.errors import InputError
 from filters.evaluation.images import seconds_for_a_patch
 from sweep.spec.classifiers import MOST_WEIGHTS
-from sweep.spec.jobs import Job
+from sweep.spec.jobs import READ_COST, Job
 from sweep.spec.metrics import MOST_CLASSES_FOR_AUC
 from sweep.spec.trials import Training
 
@@ -37,7 +37,7 @@ BYTES_PER_WEIGHT = 4 * 18
 
 # Rough times on one core, in units of one multiply-add of a wide product.
 _UNIT_S = 2e-11
-_READ, _FILTER, _LEARN, _UPDATE, _STEP = 50, 100, 250, 30, 2e6
+_FILTER, _LEARN, _UPDATE, _STEP = 100, 250, 30, 2e6
 
 
 @dataclass(frozen=True)
@@ -115,7 +115,7 @@ def seconds(job: Job) -> float:
     images, weights = len(first.split.train), len(job.trainings) * weight_count(first)
     steps = math.ceil(images / first.recipe.batch_size)
     values = images * channels * first.positions
-    epoch: float = (2 * images + len(first.split.val)) * weights + values * _READ
+    epoch: float = 2 * (images * weights + values * READ_COST) + len(first.split.val) * weights
     epoch += steps * (weights * _UPDATE + _STEP)
     if first.inputs.learning:
         epoch += images * len(job.trainings) * first.widths[0] * _LEARN

@@ -11,6 +11,9 @@ from filters.arrays import Array
 from sweep.spec.arrays import Arrays, Floats
 from sweep.spec.trials import Training
 
+READ_COST = 25
+"""Reading one filtered value takes as long as so many multiply-adds, forward and backward."""
+
 
 class State(NamedTuple):
     """A classifier part of the way through training: weights, optimiser and curves so far."""

@@ -147,8 +147,9 @@ class Bank:
         for section, held in zip(self._sections, sections, strict=True):
             # Any one of the blank rows stands for them all.
             sources = self._sources[rows[np.unique(held.places, return_index=True)[1]]]
+            values = _in_use(held)
             for span in chunks(len(sources), self._slab):
-                slab, out = self._images[sources[span]], _in_use(held)[span].swapaxes(0, 1)
+                slab, out = self._images[sources[span]], values[span].swapaxes(0, 1)
                 evaluate(self._channels, slab, out, section.positions)
                 yield len(slab)
 

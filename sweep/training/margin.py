@@ -24,12 +24,17 @@ _VECTOR = 8
 
 @dataclass(frozen=True)
 class Margin:
-    sections: list[Section]
-    """The positions outside the margin, then those in it."""
+    outside: Indexes
+    inside: Indexes
+    """The positions in the margin."""
     reached: NDArray[np.bool_]
     """For each row of the bank, whether its margin is not blank."""
     room: int
     """No batch of the job has more different margins than this."""
+
+    @property
+    def sections(self) -> list[Section]:
+        return [Section(self.outside), Section(self.inside, self.reached)]
 
     def distinct(self, rows: Indexes, real: NDArray[np.bool_]) -> tuple[Indexes, Indexes]:
         """Return which of the (steps, batch) `rows` to compute, and which of those each one uses.
@@ -67,5 +72,4 @@ def find_margin(job: Job, images: Array) -> Margin | None:
     orders = (image_order(first.split.seed, e, len(train)) for e in range(job.start, job.until))
     starts = np.arange(0, len(train), batch)
     fullest = max(np.add.reduceat(reached[rows], starts, dtype=int).max() for rows in orders)
-    sections = [Section(outside), Section(inside, reached)]
-    return Margin(sections, reached, math.ceil((fullest + 1) / _VECTOR) * _VECTOR)
+    return Margin(outside, inside, reached, math.ceil((fullest + 1) / _VECTOR) * _VECTOR)

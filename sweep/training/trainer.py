@@ -24,8 +24,6 @@ from sweep.training.single import Single
 
 WORTH_A_MARGIN = 1e11
 """Forward multiply-adds of a job, below which a margin saves less than it adds in compiling."""
-_READ = 25
-"""Reading a filtered value takes as long as so many of those."""
 
 _LACK_OF_MEMORY = ("ResourceExhaustedError", "RESOURCE_EXHAUSTED", "Dst tensor is not initialized")
 """The last is how TensorFlow reports that an array did not fit on its way to the GPU."""
@@ -97,7 +95,7 @@ class Trainer:
         epochs, train = job.until - job.start, first.split.train
         channels = {channel.key for t in job.trainings for channel in t.inputs.channels}
         products = len(job.trainings) * first.widths[0] * first.widths[1]
-        work = epochs * len(train) * (products + _READ * len(channels) * first.positions)
+        work = epochs * len(train) * (products + jobs.READ_COST * len(channels) * first.positions)
         # Shots give every blank patch noise of its own.
         sampled = any(training.inputs.view.shots for training in job.trainings)
         if sampled or self._device.name != "cpu" or work < WORTH_A_MARGIN:

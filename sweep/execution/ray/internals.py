@@ -39,6 +39,19 @@ def _start_without_agents(command: list[str], kind: str, **options: Any) -> Any:
     return _start_ray_process([*command, *extra], kind, **options)
 
 
+_CONFINED = (
+    # The API server asks cloud metadata addresses about the machine, even with usage
+    # statistics off. The next two only serve autoscaling and log forwarding.
+    (node.Node, "start_api_server", _do_nothing),
+    (node.Node, "start_monitor", _do_nothing),
+    (node.Node, "start_log_monitor", _do_nothing),
+    (node.Node, "kill_all_processes", _kill_at_once),
+    (services, "start_ray_process", _start_without_agents),
+    # Inside a Ray job, workers would wait for an agent to set up what they inherit anyway.
+    (worker, "_maybe_modify_runtime_env", _do_nothing),
+)
+
+
 @contextlib.contextmanager
 def confined_to_this_machine() -> Iterator[None]:
     """Make `ray.init` use loopback and the token in the environment, and call nothing outside."""
@@ -48,16 +61,7 @@ def confined_to_this_machine() -> Iterator[None]:
         Config.initialize("")
         AuthenticationTokenLoader.instance().reset_cache()
         changes.callback(AuthenticationTokenLoader.instance().reset_cache)
-        # The API server asks cloud metadata addresses about the machine, even with usage
-        # statistics off. The other two only serve autoscaling and log forwarding.
-        for service in ("start_api_server", "start_monitor", "start_log_monitor"):
-            changes.enter_context(overrides.attribute(node.Node, service, _do_nothing))
-        for owner, name, replacement in (
-            (node.Node, "kill_all_processes", _kill_at_once),
-            (services, "start_ray_process", _start_without_agents),
-            # Inside a Ray job, workers would wait for an agent to set up what they inherit anyway.
-            (worker, "_maybe_modify_runtime_env", _do_nothing),
-        ):
+        for owner, name, replacement in _CONFINED:
             changes.enter_context(overrides.attribute(owner, name, replacement))
         yield
 
