@@ -1,6 +1,7 @@
 """Inject seeded faults into real sweeps. Exits 1 if any sweep ends unlike an undisturbed one."""
 
 import argparse
+import signal
 import sys
 import tempfile
 import time
@@ -17,6 +18,8 @@ def main() -> int:
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--kind", action="append", choices=KINDS, help="default: each in turn")
     given = parser.parse_args()
+    # A shell's background job ignores Ctrl-C, and so would the sweeps that it is to stop.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     kinds, failed = given.kind or list(KINDS), 0
     with tempfile.TemporaryDirectory() as name:
         images = write_data(Path(name, "digits.npz"))
