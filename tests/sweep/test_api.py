@@ -48,7 +48,8 @@ def test_a_type_checker_knows_the_keywords(monkeypatch):
         "sweep.plan(seeds='many')\n"
         "filters.parse('X(0)', kernal=3)\n"
     )
-    report = mypy.run(["--config-file", "", "--follow-imports=silent", "-c", program])[0]
+    # With the project's own settings it shares their cache, and does not read TensorFlow or Ray.
+    report = mypy.run(["-c", program])[0]
     assert re.findall(r"^<string>:(\d): error", report, re.M) == ["3", "4", "5"], report
 
 

@@ -174,18 +174,20 @@ def reference(tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    "kind",
+    ("kind", "options"),
     [
-        "kill-driver",
-        "stop-by-signal",
-        "kill-worker",
-        "kill-raylet",
-        "kill-cluster-node",
+        # A second worker costs an import of Keras at each start, so only some have one.
+        ("kill-driver", ("--workers", 1)),
+        ("stop-by-signal", ("--workers", 1)),
+        ("kill-raylet", ("--workers", 1)),
+        ("kill-worker", ()),
+        ("kill-cluster-node", ()),
     ],
 )
-def test_a_fault_loses_nothing(reference, tmp_path, kind):
+def test_a_fault_loses_nothing(reference, tmp_path, kind, options):
     images, expected = reference
     trial = Trial(images, tmp_path / "out", 0)
+    trial.sweep += options
     with trial.closing:
         KINDS[kind](trial)
         trial.check(expected)
