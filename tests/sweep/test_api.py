@@ -39,9 +39,10 @@ def test_help_describes_every_keyword(function):
     assert all(f"{name}: {declared()[name].help}" in text for name in names)
 
 
-def test_a_type_checker_knows_the_keywords(monkeypatch):
+def test_a_type_checker_knows_the_keywords(monkeypatch, tmp_path):
     monkeypatch.chdir(ROOT)
-    program = (
+    program = tmp_path / "program.py"
+    program.write_text(
         "import filters, sweep\n"
         "sweep.run('a.toml', kernel=[2, (3, 2)], filter=['X(0)', filters.parse('raw')], resize=8)\n"
         "sweep.run(epoch=3)\n"
@@ -49,8 +50,8 @@ def test_a_type_checker_knows_the_keywords(monkeypatch):
         "filters.parse('X(0)', kernal=3)\n"
     )
     # With the project's own settings it shares their cache, and does not read TensorFlow or Ray.
-    report = mypy.run(["-c", program])[0]
-    assert re.findall(r"^<string>:(\d): error", report, re.M) == ["3", "4", "5"], report
+    report = mypy.run([str(program)])[0]
+    assert re.findall(r"program\.py:(\d): error", report) == ["3", "4", "5"], report
 
 
 def test_the_views_flags_are_its_settings():
