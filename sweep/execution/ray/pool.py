@@ -184,7 +184,9 @@ class RayPool:
         slot.last_event = time.monotonic()
         if isinstance(event, Ended | Failed):
             slot.awaited, slot.first_bytes = None, slot.first_bytes or held
-            if held > slot.first_bytes + _MOST_GROWTH_BYTES:
+            # XLA keeps what it had taken of a GPU when memory ran out, until its process ends.
+            cramped = self._gpu and isinstance(event, Failed) and event.out_of_memory
+            if cramped or held > slot.first_bytes + _MOST_GROWTH_BYTES:
                 self._remove(number)
         return event
 

@@ -1,5 +1,7 @@
 """A user's script that has started Ray itself, on a cluster whose GPUs are only logical."""
 
+import contextlib
+import os
 import sys
 from pathlib import Path
 
@@ -26,7 +28,15 @@ def model(shape, classes):
 
     # The driver builds the model too, and has no GPU.
     if gpus := ray.get_gpu_ids():
-        Path(folder, f"gpu-{','.join(map(str, gpus))}").touch()
+        Path(folder, f"gpu-{','.join(map(str, gpus))}-{os.getpid()}").touch()
+        # The first worker to get here runs out of memory, and never gets it back.
+        cramped = Path(folder, "cramped")
+        with contextlib.suppress(FileExistsError):
+            cramped.symlink_to(str(os.getpid()))
+        if cramped.readlink().name == str(os.getpid()):
+            with Path(folder, "failures").open("a") as failures:
+                failures.write("x")
+            raise MemoryError
     layers = [keras.Input(shape), keras.layers.Flatten(), keras.layers.Dense(classes)]
     return keras.Sequential(layers)
 
