@@ -9,7 +9,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import stdtrit
 
 from sweep.analysis.blocks import Comparison
 from sweep.analysis.grid import Floats, mean, ratio
@@ -27,6 +26,9 @@ still lets an unsteady filter widen its own interval.
 
 def bonferroni(freedom: float | Floats, comparisons: int, weight: float | Floats = 1) -> Floats:
     """Return Student's two-sided quantile at the error rate `weight * ALPHA / comparisons`."""
+    # Importing this takes a fifth of a second, for which the start of a sweep would wait.
+    from scipy.special import stdtrit
+
     quantile: Floats = stdtrit(freedom, 1 - ALPHA / max(comparisons, 1) * weight / 2)
     return quantile
 

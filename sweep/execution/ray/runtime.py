@@ -38,6 +38,8 @@ _PRIVATE = {
     # Otherwise a process that is ready a moment before its socket waits a whole second.
     "RAY_raylet_client_connect_timeout_milliseconds": "10",
     "RAY_raylet_client_num_connect_attempts": "1000",
+    # Otherwise Ray records tasks for a dashboard that is not there, which delays its stop.
+    "RAY_task_events_report_interval_ms": "0",
     # Otherwise jobs and their events pass through the raylet. If that dies while one is being
     # fetched, Ray ends the driver without a word.
     "RAY_max_direct_call_object_size": str(128 << 20),
