@@ -36,6 +36,8 @@ owns_process = False
 """True in the command and in workers. Only then is anything global changed for good."""
 
 _ALIGNMENT = 64
+_NO_AUTOTUNING = "--xla_gpu_autotune_level=0 --xla_gpu_enable_triton_gemm=false"
+"""On a GPU, XLA would compile and time many kernels for each product, for longer than we train."""
 _UNUSED_WITH_TENSORFLOW = ("jax", "matplotlib", "pandas", "scipy", "sklearn")
 
 
@@ -137,6 +139,10 @@ def keras() -> Any:
         )
     if "keras" in sys.modules:
         return sys.modules["keras"]
+    # XLA reads this when it first compiles. The last flag wins, and anything else names a file.
+    flags = os.environ.get("XLA_FLAGS", "").strip()
+    if owns_process and flags[:2] in ("", "--"):
+        os.environ["XLA_FLAGS"] = f"{_NO_AUTOTUNING} {flags}"
     usual = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
     usual |= {"TF_CPP_MIN_LOG_LEVEL": "3"} if owns_process else {}
     values = {key: os.environ.get(key, value) for key, value in usual.items()}
@@ -210,6 +216,16 @@ def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
     if name() == "jax":
         return _library().jit(function)  # type: ignore[no-any-return]
     return _library().function(function, jit_compile=True, autograph=False)  # type: ignore[no-any-return]
+
+
+def recorded(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Return `function` as a graph of ready-made operations, which spares XLA's compiling.
+
+    That is quicker for a few large operations on a CPU. JAX has no such graphs, and compiles.
+    """
+    if name() == "jax":
+        return compiled(function)
+    return _library().function(function, autograph=False)  # type: ignore[no-any-return]
 
 
 def take(array: Tensor, indexes: Tensor, axis: int = 0) -> Tensor:

@@ -1,5 +1,6 @@
 """A cohort of dense classifiers that train as one model."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from operator import itemgetter
@@ -18,7 +19,9 @@ from sweep.training.seeds import first_weights
 ops = backend.keras().ops
 
 _STATE_NAMES = ("weights", "means", "squares")
-_SCORED_AT_ONCE = {"cpu": 256, "gpu": 4096}
+_USUALLY_SCORED = {"cpu": 256, "gpu": 4096}
+_SCORED_VALUES = 1 << 20
+"""More images are scored at once if a member's inputs and first sums stay within this."""
 
 
 class Cohort:
@@ -29,7 +32,7 @@ class Cohort:
         self._feed, self.bank = feed, feed.bank
         self._sections = [section.positions for section in feed.sections]
         self._batch = min(first.recipe.batch_size, len(first.split.train))
-        self._scored = min(_SCORED_AT_ONCE[device.name], max(len(first.split.test), self._batch))
+        self._scored = _scored_at_once(first, device)
         self._steps, self._annealing_steps = 0, first.recipe.annealing_steps(len(first.split.train))
         self._size, self._width, self._positions = len(trainings), first.width, first.positions
 
@@ -41,7 +44,7 @@ class Cohort:
         zeros = [ops.convert_to_tensor(np.zeros(array.shape, np.float32)) for array in weights]
         self._state = [weights, zeros, zeros]
         shapes = tuple(tuple(array.shape) for array in weights)
-        self._train, self._score = kernels.compiled(shapes, feed.family)
+        self._train, self._score = kernels.compiled(shapes, feed.family, device.name)
         rates = np.array([training.recipe.learning_rate for training in trainings])
         decays = rates * [training.recipe.weight_decay for training in trainings]
         self._rates = kernels.Rates(
@@ -155,6 +158,17 @@ class Cohort:
         kernel = slots[self._places].transpose(0, 3, 1, 2).reshape(self._size, -1, units)
         rest = [a.transpose(0, 2, 1) if index % 2 else a[..., 0] for index, a in enumerate(rest)]
         return [list(member) for member in zip(kernel, *rest, strict=True)]
+
+
+def _scored_at_once(training: Training, device: backend.Device) -> int:
+    """Return a batch size for scoring, which cuts the images that are scored most often evenly."""
+    split, usual = training.split, _USUALLY_SCORED[device.name]
+    values = training.widths[0] + training.width * training.widths[1]
+    most = (
+        usual if training.inputs.learning else np.clip(_SCORED_VALUES // values, usual, 4 * usual)
+    )
+    count = len(split.val) or len(split.test)
+    return max(math.ceil(count / math.ceil(count / most)), min(usual, len(split.test)))
 
 
 def _indexes(values: Any) -> backend.Tensor:

@@ -245,7 +245,7 @@ def _train(
 
 @lru_cache(maxsize=32)
 def compiled(
-    shapes: object, family: Family | None
+    shapes: object, family: Family | None, device: str
 ) -> tuple[Callable[..., Any], Callable[..., Any]]:
     """Return `_train`, and a function that scores one batch. `shapes` lets old programs go.
 
@@ -256,4 +256,6 @@ def compiled(
     def score(parameters: list[Tensor], wiring: Wiring, source: Any, batch: Any) -> Any:
         return _cross_entropy(model(parameters, wiring, source, batch)[0], batch.labels)[:3]
 
-    return backend.compiled(lambda *arguments: _train(model, *arguments)), backend.compiled(score)
+    # A filter that learns is a loop of small operations, and a GPU waits for each one's launch.
+    prepared = backend.compiled if family or device != "cpu" else backend.recorded
+    return backend.compiled(lambda *arguments: _train(model, *arguments)), prepared(score)

@@ -35,6 +35,8 @@ class Trainer:
     def __init__(self, device: backend.Device) -> None:
         self._device = device
         self._kept: dict[object, Bank] = {}
+        self._margins: dict[object, Margin | None] = {}
+        """The last one, which the next cohort shares if it sees the same batches."""
 
     def bank_bytes(self) -> int:
         """Return how much of this process's memory the last bank holds."""
@@ -100,4 +102,8 @@ class Trainer:
         sampled = any(training.inputs.view.shots for training in job.trainings)
         if sampled or self._device.name != "cpu" or work < WORTH_A_MARGIN:
             return None
-        return find_margin(job, images)
+        geometry, batch = first.inputs.view.geometry, first.recipe.batch_size
+        key = (first.split.id, first.split.seed, geometry, batch, job.start, job.until)
+        if key not in self._margins:
+            self._margins = {key: find_margin(job, images)}
+        return self._margins[key]

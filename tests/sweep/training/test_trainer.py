@@ -179,6 +179,36 @@ def test_a_margin_changes_nothing(digits, monkeypatch, case):
         assert_same(saving[key], plain[key], atol=2e-4)
 
 
+def test_cohorts_share_a_margin_only_if_they_see_the_same_batches(digits, monkeypatch):
+    dataset, plan = planned(digits, seeds=2, stride=[1, 2], batch_size=[16, 32], epochs=1)
+    trainings, asked = trainings_of(plan.trials), []
+
+    def batches(training):
+        return training.split.seed, training.inputs.view.geometry, training.recipe.batch_size
+
+    monkeypatch.setattr(trainer, "WORTH_A_MARGIN", 0)
+    monkeypatch.setattr(trainer, "find_margin", lambda job, _: asked.append(job.trainings[0]))
+    worker = Trainer(backend.Device("cpu"))
+    for training in sorted(trainings, key=batches):
+        worker._margin(Job((training,), 1, PLENTY), dataset.images)
+    assert len(trainings) > 8
+    assert list(map(batches, asked)) == sorted(set(map(batches, trainings)))
+
+
+@BOTH
+def test_xla_does_not_tune_itself_unless_the_users_flags_say_so(tmp_path):
+    script = (
+        "from sweep.training import backend; backend.claim_process(1, False);"
+        "backend.compiled(lambda x: x * 2)(backend.keras().ops.ones(2))"
+    )
+    flags = f"--xla_dump_to={tmp_path} --xla_gpu_autotune_level=2"
+    subprocess.run(
+        [sys.executable, "-c", script], env=os.environ | {"XLA_FLAGS": flags}, check=True
+    )
+    used = next(tmp_path.glob("*debug_options")).read_text()
+    assert "xla_gpu_enable_triton_gemm: false" in used and "xla_gpu_autotune_level: 2" in used
+
+
 def with_dropout(shape, classes):
     import keras
 
