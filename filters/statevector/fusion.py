@@ -1,7 +1,7 @@
 """Merge a circuit's elements into a few wide steps, and plan where each amplitude lies."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -24,7 +24,7 @@ def fuse(
     """
     order, steps = list(range(count)), list[Step]()
     starts = [element for element in elements if isinstance(element, Start)]
-    layers = _layers(element for element in elements if not isinstance(element, Start))
+    layers = _layers(_phases_first((one for one in elements if not isinstance(one, Start)), count))
     state = np.zeros((2,) * count, complex)
     state.flat[0] = 1
     if starts:
@@ -58,6 +58,36 @@ def _local_states(wires: Sequence[int], order: Sequence[int]) -> Array:
 def rows_in(order: Sequence[int]) -> Array:
     """Return the usual number of the basis state in each row, when its bits stand for `order`."""
     return _local_states(sorted(order), order)
+
+
+def _phases_first(elements: Iterable[Fixed | Phase], count: int) -> Iterator[Fixed | Phase]:
+    """Yield the elements, with phases moved before gates that make no superposition, like CNOT.
+
+    The phases between such gates then share one step, and so do the gates.
+    """
+    passed, targets = list[Fixed](), np.arange(2**count)
+    for element in elements:
+        if isinstance(element, Phase):
+            yield _before(element, targets, count) if passed else element
+        elif (np.count_nonzero(element.matrices[0], axis=0) == 1).all():
+            # Follow each basis state through the gate, by flipping the bits of its wires.
+            old = _local_states(element.wires, range(count))[targets]
+            flips = old ^ np.abs(element.matrices[0]).argmax(axis=0)[old]
+            for bit, wire in enumerate(reversed(element.wires)):
+                targets ^= (flips >> bit & 1) << count - 1 - wire
+            passed.append(element)
+        else:
+            yield from (*passed, element)
+            passed, targets = [], np.arange(2**count)
+    yield from passed
+
+
+def _before(phase: Phase, targets: Array, count: int) -> Phase:
+    """Return the phase as it acts before gates that take each basis state to its `targets`."""
+    rates = phase.rates[_local_states(phase.wires, range(count))[targets]].reshape((2,) * count)
+    wires = tuple(w for w in range(count) if w in phase.wires or np.diff(rates, axis=w).any())
+    own = tuple(slice(None) if wire in wires else 0 for wire in range(count))
+    return Phase(wires, rates[own].ravel(), phase.row)
 
 
 def _layers(elements: Iterable[Fixed | Phase]) -> dict[int, list[Any]]:

@@ -55,6 +55,29 @@ def test_random_functions_with_pixels_in_any_gate(seed, images, random_text):
     assert_matches_pennylane(f, images[2:, :2])
 
 
+@pytest.mark.parametrize("seed", range(10))
+def test_phases_between_gates_that_make_no_superposition_share_one_step(seed, images):
+    random, noise = np.random.default_rng(seed), NOISES[seed % 4]
+    fixed = [qml.CNOT, qml.Toffoli, qml.SWAP, qml.ISWAP, qml.CSWAP, qml.CY, qml.Y, qml.T]
+    turning = [qml.RZ, qml.PhaseShift, qml.CRZ, qml.IsingZZ]
+    gates = [(random.choice(kinds), random.permutation(4)) for kinds in [fixed, fixed, turning] * 6]
+
+    def circuit(x):
+        for wire in range(4):
+            qml.Rot(1, 1 + wire, 2, wire)
+        for gate, wires in gates:
+            angles = [3 * x[wires[0]] + x[wires[1]]] * (gate in turning)
+            gate(*angles, wires=wires[: gate.num_wires].tolist())
+        for wire in range(4):
+            qml.H(wire)
+
+    f = from_pennylane(circuit, noise=noise)
+    assert_matches_pennylane(f, images[2:, :2])
+    if noise == "none":
+        (program,) = f.channels[0].form.source.programs
+        assert [type(step).__name__ for step in program.steps] == ["Phases", "Matrix"]
+
+
 def test_the_encodings_are_pennylanes_templates():
     x = np.random.default_rng(0).random(4, np.float32)
 
