@@ -84,9 +84,9 @@ def simulated_rows(fashion: str) -> Iterator[list[str]]:
         "3x3, two strongly entangling layers": lambda: function(_nine_wires, kernel=3),
         "The papers' filter, depolarised": lambda: function(_papers, noise="depolarizing[0.01]"),
         "Amplitude encoding": lambda: filters.parse("RY[1](0) CNOT(0,1)", encoding="amplitude"),
+        "A ZZ map written with CNOTs": lambda: function(_zz_ladder),
         # The simulator was not designed on these.
         "`QAOAEmbedding`, two layers": lambda: function(_qaoa),
-        "A ZZ map written with CNOTs": lambda: function(_zz_ladder),
         "Re-uploading on one qubit": lambda: function(_one_qubit),
     }.items():
         yield _row(name, make, images, jit=True)
@@ -106,5 +106,5 @@ def _row(name: str, make: Callable[[], filters.Filter], images: Any, jit: bool) 
         f, images, peer.jitted(f) if jit else filters.qnode(f)
     )
     against = "jax.jit" if jit else "broadcast default.qubit"
-    figures = f"{times[0]:.2f}|{ours:.2f}|{compiling:.1f}|{theirs:,.1f}|{theirs / ours:,.1f}"
+    figures = f"{times[0]:.2f}|{ours:.2f}|{compiling:z.1f}|{theirs:,.1f}|{theirs / ours:,.1f}"
     return [name, against, *figures.split("|")]
