@@ -162,13 +162,16 @@ class Cohort:
 
 def _scored_at_once(training: Training, device: backend.Device) -> int:
     """Return a batch size for scoring, which cuts the images that are scored most often evenly."""
-    split, usual = training.split, _USUALLY_SCORED[device.name]
-    values = training.widths[0] + training.width * training.widths[1]
-    most = (
-        usual if training.inputs.learning else np.clip(_SCORED_VALUES // values, usual, 4 * usual)
-    )
+    split = training.split
+    largest = usual = _USUALLY_SCORED[device.name]
+    if not training.inputs.learning:
+        # An image needs room for its features and its first layer's sums, so more small ones fit.
+        values = training.widths[0] + training.width * training.widths[1]
+        largest = int(np.clip(_SCORED_VALUES // values, usual, 4 * usual))
     count = len(split.val) or len(split.test)
-    return max(math.ceil(count / math.ceil(count / most)), min(usual, len(split.test)))
+    even = math.ceil(count / math.ceil(count / largest))
+    # A few validation images must not cut many test images into tiny batches.
+    return max(even, min(usual, len(split.test)))
 
 
 def _indexes(values: Any) -> backend.Tensor:
