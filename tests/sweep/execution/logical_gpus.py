@@ -12,7 +12,7 @@ from sweep.execution.ray.actor import Worker
 from sweep.training import backend
 from sweep.training.backend import Device
 
-address, data, folder = sys.argv[1:]
+address, data, folder, *flags = sys.argv[1:]
 start = Worker.start
 
 
@@ -28,7 +28,8 @@ def model(shape, classes):
 
     # The driver builds the model too, and has no GPU.
     if gpus := ray.get_gpu_ids():
-        Path(folder, f"gpu-{','.join(map(str, gpus))}-{os.getpid()}").touch()
+        Path(folder, f"gpu-{','.join(map(str, gpus))}").touch()
+    if gpus and "--cramped" in flags:
         # The first worker to get here runs out of memory, and never gets it back.
         cramped = Path(folder, "cramped")
         with contextlib.suppress(FileExistsError):

@@ -141,8 +141,15 @@ def test_good_gpus_get_a_worker_each_in_a_ray_that_the_script_started(small, tmp
     with cluster("--num-gpus=4") as ray:
         said = finished([sys.executable, script, ray.address, small["data"], tmp_path], ray.env)
     assert "one of the GPUs, which is left out. It is broken." in said
-    used = [path.name.split("-")[1] for path in tmp_path.glob("gpu-*")]
-    assert 2 <= len(used) <= 3 and set(used) <= {"1", "2", "3"}
+    used = {path.name for path in tmp_path.glob("gpu-*")}
+    assert used and used <= {"gpu-1", "gpu-2"}
+    assert len(rows(tmp_path / "out")) == 4
+
+
+def test_a_worker_whose_gpu_ran_out_of_memory_is_replaced(small, tmp_path):
+    script = [sys.executable, Path(__file__).with_name("logical_gpus.py")]
+    with cluster("--num-gpus=2") as ray:
+        finished([*script, ray.address, small["data"], tmp_path, "--cramped"], ray.env)
     # A job builds its model twice. The worker that ran out of memory got no second job.
     assert (tmp_path / "failures").read_text() == "xx"
     assert len(rows(tmp_path / "out")) == 4

@@ -196,17 +196,19 @@ def test_cohorts_share_a_margin_only_if_they_see_the_same_batches(digits, monkey
 
 
 @BOTH
-def test_xla_does_not_tune_itself_unless_the_users_flags_say_so(tmp_path):
+@pytest.mark.parametrize("own, level", [("", 0), ("--xla_gpu_autotune_level=2", 2)])
+def test_xla_does_not_tune_itself_unless_the_users_flags_say_so(tmp_path, own, level):
     script = (
         "from sweep.training import backend; backend.claim_process(1, False);"
         "backend.compiled(lambda x: x * 2)(backend.keras().ops.ones(2))"
     )
-    flags = f"--xla_dump_to={tmp_path} --xla_gpu_autotune_level=2"
+    flags = f"--xla_dump_to={tmp_path} {own}"
     subprocess.run(
         [sys.executable, "-c", script], env=os.environ | {"XLA_FLAGS": flags}, check=True
     )
     used = next(tmp_path.glob("*debug_options")).read_text()
-    assert "xla_gpu_enable_triton_gemm: false" in used and "xla_gpu_autotune_level: 2" in used
+    assert "xla_gpu_enable_triton_gemm: false" in used
+    assert f"xla_gpu_autotune_level: {level}" in used
 
 
 def with_dropout(shape, classes):
