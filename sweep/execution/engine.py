@@ -18,7 +18,15 @@ from sweep.planning import cohorts
 from sweep.planning.trials import trainings_of
 from sweep.spec.trials import Training, Trial
 from sweep.storage import rows
+from sweep.storage.checkpoints import Checkpoints
 from sweep.storage.folder import Folder
+
+
+def discard_finished(checkpoints: Checkpoints, folder: Folder) -> None:
+    """Delete the checkpoints of stored classifiers, which a run that was killed can leave."""
+    if checkpoints.epochs(math.inf):
+        for stage in (folder, folder.tuning()):
+            checkpoints.drop(stage.finished("training_id").unique().to_pylist())
 
 
 class Engine:
@@ -30,9 +38,7 @@ class Engine:
         self.finished, self.failed = self._collector.finished, self._collector.failed
         """The ids of the trials that have their row, and the causes of those that failed here."""
         self.finished.update(folder.finished().to_pylist())
-        # A run that was killed can have stored a classifier and not yet deleted its checkpoint.
-        if self._collector.checkpoints.epochs(math.inf):
-            self.discard_checkpoints(folder.finished("training_id").unique().to_pylist())
+        discard_finished(self._collector.checkpoints, folder)
 
     def prepare(self, trials: Iterable[Trial]) -> list[Trial]:
         """Give rows to the trials that need no training, and return the others.
@@ -64,6 +70,8 @@ class Engine:
         reached = rungs.keys()
         behind = [t for t in trials if rows.rung_id(t.training.id, until) not in reached]
         self._train(trainings_of(self.prepare(behind)), until)
+        # A killed run can also leave the checkpoints of trainings whose last epoch is this one.
+        self.discard_checkpoints(t.training.id for t in trials if t.training.recipe.epochs == until)
         asked = pa.array([rows.rung_id(trial.training.id, until) for trial in trials], pa.string())
         stored = rungs.read(["rung_id", *columns], rung_id=asked)
         places = pc.index_in(asked, stored["rung_id"])

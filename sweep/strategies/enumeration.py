@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from filters.parsing import names_file
 from filters.spaces import is_built_in
-from sweep.execution.engine import Engine
+from sweep.execution.engine import Engine, discard_finished
 from sweep.execution.launch import Launcher
 from sweep.execution.progress import Progress
 from sweep.options import Options
@@ -16,6 +16,7 @@ from sweep.planning import variants
 from sweep.planning.trials import Plan, make_plan, trainings_of
 from sweep.spec.trials import Setting
 from sweep.storage import runs
+from sweep.storage.checkpoints import Checkpoints
 from sweep.storage.folder import Folder
 from sweep.strategies import halving, tuning
 
@@ -43,6 +44,7 @@ def run_sweep(
         ids = pa.chunked_array(recorded.values())
         if pc.all(pc.is_in(ids, finished)).as_py() and tuning.is_done(folder, options, settings):
             runs.record(folder, options, settings, recorded)
+            discard_finished(Checkpoints(folder.path), folder)
             progress.say(f"All {len(ids):,} trials are done.")
             return RunSummary(folder, settings, ids, Counter())
 

@@ -1,5 +1,7 @@
 """The tuning stage, with real training."""
 
+import contextlib
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -14,6 +16,7 @@ from sweep.commands.preparing import prepare
 from sweep.commands.rank import render
 from sweep.options import Options
 from sweep.planning import tuning
+from sweep.storage.checkpoints import Checkpoints
 from sweep.training.trainer import Trainer
 
 PAPERS = "CNOT(0,3) CNOT(1,2)"
@@ -123,6 +126,28 @@ def test_the_last_shard_tunes_and_a_stopped_tuning_resumes(tuned, tmp_path, monk
         assert "Unfinished" in said(tuned["out"]) and max(starts) > 5
     sweep.run(**tuned)
     check_same_rows(rows(tuned["out"], "tuned"), rows(tmp_path / "whole", "tuned"))
+    assert not any(tuned["out"].glob("checkpoints/*"))
+
+
+@pytest.mark.parametrize("killed_after", ["the candidates", "the last row"])
+def test_checkpoints_that_outlive_their_scores_go_on_resuming(tuned, monkeypatch, killed_after):
+    def killed(*_):
+        raise KeyboardInterrupt
+
+    tuned |= {"checkpoint_every": 0}
+    with monkeypatch.context() as patch, contextlib.suppress(KeyboardInterrupt):
+        patch.setattr(Checkpoints, "drop", lambda *_: None)
+        if killed_after == "the candidates":
+            patch.setattr(tuning.Line, "chosen", killed)
+        sweep.run(**tuned)
+    if killed_after == "the last row":
+        # The candidates' checkpoints would have gone by then.
+        finished = {*rows(tuned["out"], "tuned")["training_id"]}
+        for path in tuned["out"].glob("checkpoints/*"):
+            if not finished.issuperset(pd.read_parquet(path)["training_id"]):
+                path.unlink()
+    assert any(tuned["out"].glob("checkpoints/*"))
+    sweep.run(**tuned)
     assert not any(tuned["out"].glob("checkpoints/*"))
 
 
