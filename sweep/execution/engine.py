@@ -25,8 +25,7 @@ from sweep.storage.folder import Folder
 def discard_finished(checkpoints: Checkpoints, folder: Folder) -> None:
     """Delete the checkpoints of stored classifiers, which a run that was killed can leave."""
     if checkpoints.epochs(math.inf):
-        for stage in (folder, folder.tuning()):
-            checkpoints.drop(stage.finished("training_id").unique().to_pylist())
+        checkpoints.drop(folder.finished("training_id").unique().to_pylist())
 
 
 class Engine:

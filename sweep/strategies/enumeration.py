@@ -44,7 +44,9 @@ def run_sweep(
         ids = pa.chunked_array(recorded.values())
         if pc.all(pc.is_in(ids, finished)).as_py() and tuning.is_done(folder, options, settings):
             runs.record(folder, options, settings, recorded)
-            discard_finished(Checkpoints(folder.path), folder)
+            checkpoints = Checkpoints(folder.path)
+            for stage in (folder, folder.tuning()):
+                discard_finished(checkpoints, stage)
             progress.say(f"All {len(ids):,} trials are done.")
             return RunSummary(folder, settings, ids, Counter())
 

@@ -1,7 +1,5 @@
 """The tuning stage, with real training."""
 
-import contextlib
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -129,23 +127,28 @@ def test_the_last_shard_tunes_and_a_stopped_tuning_resumes(tuned, tmp_path, monk
     assert not any(tuned["out"].glob("checkpoints/*"))
 
 
-@pytest.mark.parametrize("killed_after", ["the candidates", "the last row"])
-def test_checkpoints_that_outlive_their_scores_go_on_resuming(tuned, monkeypatch, killed_after):
+def test_checkpoints_of_scored_candidates_go_on_resuming(tuned, monkeypatch):
     def killed(*_):
         raise KeyboardInterrupt
 
-    tuned |= {"checkpoint_every": 0}
-    with monkeypatch.context() as patch, contextlib.suppress(KeyboardInterrupt):
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(Checkpoints, "drop", lambda *_: None)
-        if killed_after == "the candidates":
-            patch.setattr(tuning.Line, "chosen", killed)
-        sweep.run(**tuned)
-    if killed_after == "the last row":
-        # The candidates' checkpoints would have gone by then.
-        finished = {*rows(tuned["out"], "tuned")["training_id"]}
-        for path in tuned["out"].glob("checkpoints/*"):
-            if not finished.issuperset(pd.read_parquet(path)["training_id"]):
-                path.unlink()
+        patch.setattr(tuning.Line, "chosen", killed)
+        sweep.run(**tuned, checkpoint_every=0)
+    assert any(tuned["out"].glob("checkpoints/*"))
+    sweep.run(**tuned)
+    assert not any(tuned["out"].glob("checkpoints/*"))
+
+
+def test_checkpoints_that_outlive_the_last_row_go_on_a_rerun(tuned, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(Checkpoints, "drop", lambda *_: None)
+        sweep.run(**tuned, checkpoint_every=0)
+    # The candidates' checkpoints would have gone by then.
+    finished = {*rows(tuned["out"], "tuned")["training_id"]}
+    for path in tuned["out"].glob("checkpoints/*"):
+        if not finished.issuperset(pd.read_parquet(path)["training_id"]):
+            path.unlink()
     assert any(tuned["out"].glob("checkpoints/*"))
     sweep.run(**tuned)
     assert not any(tuned["out"].glob("checkpoints/*"))
